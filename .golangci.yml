@@ -26,8 +26,8 @@ linters:
           list-mode: lax
           files: ["**/pkg/policy/**", "!$test"]
           allow:
-            - github.com/evenkeel-io/descheduler/internal/document
-            - github.com/evenkeel-io/descheduler/internal/suggest
+            - github.com/evenkeel-io/descheduler/internal/file/document
+            - github.com/evenkeel-io/descheduler/internal/file/suggest
           deny:
             - {pkg: github.com/evenkeel-io/descheduler, desc: pkg/policy imports API types only}
         framework:
@@ -37,8 +37,8 @@ linters:
             - github.com/evenkeel-io/descheduler/pkg/cluster
             - github.com/evenkeel-io/descheduler/pkg/policy
             - github.com/evenkeel-io/descheduler/pkg/framework
-            - github.com/evenkeel-io/descheduler/internal/suggest
-            - github.com/evenkeel-io/descheduler/internal/specimen
+            - github.com/evenkeel-io/descheduler/internal/file/suggest
+            - github.com/evenkeel-io/descheduler/internal/testing/fixture
           deny:
             - {pkg: github.com/evenkeel-io/descheduler, desc: the framework builds on cluster and policy}
         plugins:

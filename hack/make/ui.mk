@@ -7,7 +7,7 @@ PLAYGROUND_FLAGS ?=
 browser-test: ## Test the page and the report in headless Chromium
 	$(if $(SCREENSHOTS),mkdir -p '$(SCREENSHOTS)')
 	tools="$$(hack/tools.sh chromium)" && PATH="$$tools:$$PATH" \
-		go test -tags browser -count=1 ./internal/web $(if $(SCREENSHOTS),-screenshots '$(abspath $(SCREENSHOTS))')
+		go test -tags browser -count=1 ./internal/report/web $(if $(SCREENSHOTS),-screenshots '$(abspath $(SCREENSHOTS))')
 
 playground: ## Leave a real control plane running with the VM storm (to only watch: PLAYGROUND_FLAGS=--dry-run)
 	tools="$$(hack/tools.sh $(E2E_TOOLS))" && \

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
 )
 
 const module = "github.com/evenkeel-io/descheduler/"

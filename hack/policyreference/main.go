@@ -13,8 +13,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
-	"github.com/evenkeel-io/descheduler/internal/schema"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/internal/file/schema"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/plugins"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
@@ -60,8 +60,8 @@ func generate(root string) (map[string][]byte, error) {
 	}
 	descriptions, err := json.MarshalIndent(r.descriptions, "", "  ")
 	return map[string][]byte{
-		"docs/policy-reference.md":          []byte(r.String()),
-		"internal/schema/descriptions.json": append(descriptions, '\n'),
+		"docs/policy-reference.md":               []byte(r.String()),
+		"internal/file/schema/descriptions.json": append(descriptions, '\n'),
 	}, err
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/evenkeel-io/descheduler/internal/web/browser"
+	"github.com/evenkeel-io/descheduler/internal/report/web/browser"
 )
 
 const (

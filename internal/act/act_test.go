@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/evenkeel-io/descheduler/internal/act"
-	"github.com/evenkeel-io/descheduler/internal/apitest"
 	"github.com/evenkeel-io/descheduler/internal/observe"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"

@@ -5,7 +5,7 @@ import (
 
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/apitest"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 )

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/load"
+	"github.com/evenkeel-io/descheduler/internal/observe/load"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/policy"

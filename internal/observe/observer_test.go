@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-io/descheduler/internal/apitest"
 	"github.com/evenkeel-io/descheduler/internal/observe"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 	"github.com/evenkeel-io/descheduler/pkg/policy"

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-io/descheduler/internal/load"
+	"github.com/evenkeel-io/descheduler/internal/observe/load"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 

@@ -3,7 +3,7 @@ package observe
 import (
 	"k8s.io/apimachinery/pkg/runtime"
 
-	trimming "github.com/evenkeel-io/descheduler/internal/trim"
+	trimming "github.com/evenkeel-io/descheduler/internal/observe/trim"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )

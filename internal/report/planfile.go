@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/evenkeel-io/descheduler/internal/bulk"
+	"github.com/evenkeel-io/descheduler/internal/file/bulk"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/policy"

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -26,12 +26,12 @@ const launcherOverhead = 280 << 20
 func Build(s *Scenario, seed uint64) (*World, error) {
 	w := newWorld(s, seed, epoch)
 	created := epoch.Add(-24 * time.Hour)
-	w.fixed.Namespaces = []*corev1.Namespace{{ObjectMeta: specimen.Meta("Namespace", "", metav1.NamespaceDefault, created)}}
+	w.fixed.Namespaces = []*corev1.Namespace{{ObjectMeta: fixture.Meta("Namespace", "", metav1.NamespaceDefault, created)}}
 	for _, group := range s.Nodes {
-		size := specimen.Resources(*resource.NewQuantity(int64(group.Cores), resource.DecimalSI), group.Memory)
+		size := fixture.Resources(*resource.NewQuantity(int64(group.Cores), resource.DecimalSI), group.Memory)
 		for n := range group.Count {
 			w.addHost(&host{
-				node: specimen.Node(member(group.Name, n), size, created), group: group.Name,
+				node: fixture.Node(member(group.Name, n), size, created), group: group.Name,
 				cores: float64(group.Cores), memory: group.Memory.AsApproximateFloat64(), joinAt: group.JoinAt.Duration,
 			})
 		}
@@ -70,10 +70,10 @@ func (w *World) drawVM(group VMGroup, name string, h *host, created time.Time) *
 	random := w.loadRand
 	cores := int64(group.Cores.Min) + random.Int64N(int64(group.Cores.Max-group.Cores.Min)+1)
 	memory := cores * group.MemoryPerCore.Value()
-	vmi := specimen.VMI(metav1.NamespaceDefault, name, h.name, uint32(cores), *resource.NewQuantity(memory, resource.BinarySI), created)
+	vmi := fixture.VMI(metav1.NamespaceDefault, name, h.name, uint32(cores), *resource.NewQuantity(memory, resource.BinarySI), created)
 	// KubeVirt requests a tenth of a core for each vCPU.
-	requests := specimen.Resources(*resource.NewMilliQuantity(100*cores, resource.DecimalSI), *resource.NewQuantity(memory+launcherOverhead, resource.BinarySI))
-	pod := specimen.Launcher(vmi, "virt-launcher-"+name, h.name, requests, created)
+	requests := fixture.Resources(*resource.NewMilliQuantity(100*cores, resource.DecimalSI), *resource.NewQuantity(memory+launcherOverhead, resource.BinarySI))
+	pod := fixture.Launcher(vmi, "virt-launcher-"+name, h.name, requests, created)
 	if random.Float64() < group.Unmigratable {
 		condition := &vmi.Status.Conditions[0]
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, kubevirtv1.VirtualMachineInstanceReasonDisksNotMigratable, "its disk is not shared"

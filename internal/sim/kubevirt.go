@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -78,7 +78,7 @@ func (w *World) runKubeVirt() {
 	}
 	for _, g := range w.marked {
 		if g.moving == nil && g.vmi.Status.EvacuationNodeName != "" && w.vms[g.vmi.Namespace+"/"+g.vmi.Name] == g {
-			object := specimen.Migration(g.vmi, "kubevirt-evacuation-"+string(w.uid()), w.now())
+			object := fixture.Migration(g.vmi, "kubevirt-evacuation-"+string(w.uid()), w.now())
 			object.Annotations[kubevirtv1.EvacuationMigrationAnnotation] = g.host.name
 			w.begin(g, object)
 		}

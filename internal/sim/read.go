@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
 //go:embed scenarios/*.yaml

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/evenkeel-io/descheduler/internal/apply"
 	"github.com/evenkeel-io/descheduler/internal/report"
+	"github.com/evenkeel-io/descheduler/internal/run/apply"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 

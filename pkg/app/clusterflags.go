@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/evenkeel-io/descheduler/internal/release"
+	"github.com/evenkeel-io/descheduler/internal/report/release"
 )
 
 // client-go's own defaults, 5 and 10, would take minutes to taint a large cluster.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/evenkeel-io/descheduler/internal/apitest"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 )
 

@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-io/descheduler/internal/loop"
-	"github.com/evenkeel-io/descheduler/internal/openshift"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
+	"github.com/evenkeel-io/descheduler/internal/run/openshift"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/evenkeel-io/descheduler/internal/apitest"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 )
 

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/evenkeel-io/descheduler/internal/loop"
 	"github.com/evenkeel-io/descheduler/internal/observe"
-	"github.com/evenkeel-io/descheduler/internal/openshift"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
+	"github.com/evenkeel-io/descheduler/internal/run/openshift"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )
 

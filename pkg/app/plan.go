@@ -3,9 +3,9 @@ package app
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/evenkeel-io/descheduler/internal/file/snapshot"
 	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report"
-	"github.com/evenkeel-io/descheduler/internal/snapshot"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/evenkeel-io/descheduler/internal/file/schema"
 	"github.com/evenkeel-io/descheduler/internal/report"
-	"github.com/evenkeel-io/descheduler/internal/schema"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )

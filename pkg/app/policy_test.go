@@ -14,7 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"sigs.k8s.io/yaml"
 
-	"github.com/evenkeel-io/descheduler/internal/schema"
+	"github.com/evenkeel-io/descheduler/internal/file/schema"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/plugins"
 	"github.com/evenkeel-io/descheduler/pkg/policy"

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/evenkeel-io/descheduler/internal/apitest"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 )
 
 // process is the descheduler, running against a server. TestMain has put it on PATH.

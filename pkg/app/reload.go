@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/evenkeel-io/descheduler/internal/loop"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )

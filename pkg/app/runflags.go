@@ -17,8 +17,8 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // for --logging-format=json
 
-	"github.com/evenkeel-io/descheduler/internal/serve"
-	"github.com/evenkeel-io/descheduler/internal/tracing"
+	"github.com/evenkeel-io/descheduler/internal/report/serve"
+	"github.com/evenkeel-io/descheduler/internal/report/tracing"
 )
 
 const intervalFlag = "descheduling-interval"

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/evenkeel-io/descheduler/internal/report"
+	"github.com/evenkeel-io/descheduler/internal/report/web"
 	"github.com/evenkeel-io/descheduler/internal/sim"
-	"github.com/evenkeel-io/descheduler/internal/web"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )

@@ -10,7 +10,7 @@ import (
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
 
-	"github.com/evenkeel-io/descheduler/internal/apitest"
+	"github.com/evenkeel-io/descheduler/internal/testing/apitest"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/evenkeel-io/descheduler/internal/release"
+	"github.com/evenkeel-io/descheduler/internal/report/release"
 )
 
 func newVersionCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )

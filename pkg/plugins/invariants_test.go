@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/trim"
+	"github.com/evenkeel-io/descheduler/internal/observe/trim"
 )
 
 func TestRepeatedPlanningComesToRest(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
 // The built-in profiles, under OpenShift's names.

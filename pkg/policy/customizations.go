@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
 const customizationsPath = "spec.profileCustomizations."

@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
 // Options are what one cluster adds to a policy that a fleet may share.

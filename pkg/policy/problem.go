@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
 )
 
 // Severity says whether a policy can be used in spite of a Problem.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
-	"github.com/evenkeel-io/descheduler/internal/suggest"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
 // checker finds what is wrong with a policy, its plugins aside: those are the

@@ -10,7 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/evenkeel-io/descheduler/internal/document"
+	"github.com/evenkeel-io/descheduler/internal/file/document"
 )
 
 // Open reports whether the profile may act at now: it has no windows, or one

@@ -15,7 +15,7 @@ import (
 	poolv1 "kubevirt.io/api/pool/v1alpha1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/evenkeel-io/descheduler/internal/metrics"
+	"github.com/evenkeel-io/descheduler/internal/report/metrics"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/policy"

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -37,7 +37,7 @@ func (c *Cluster) dayAgo() time.Time { return c.Time.Add(-24 * time.Hour) }
 
 // AddNode adds a ready node of 10 cores and 100Gi.
 func (c *Cluster) AddNode(name string) *corev1.Node {
-	node := specimen.Node(name, Resources("10", "100Gi"), c.dayAgo())
+	node := fixture.Node(name, Resources("10", "100Gi"), c.dayAgo())
 	c.Nodes = append(c.Nodes, node)
 	return node
 }
@@ -55,8 +55,8 @@ func (c *Cluster) Node(name string) *corev1.Node {
 // AddPod adds a running, ready pod in the namespace "default". It requests 100m and
 // 100Mi, and is the only replica of a ReplicaSet, unless the options say otherwise.
 func (c *Cluster) AddPod(name, node string, options ...PodOption) *corev1.Pod {
-	pod := specimen.Pod(metav1.NamespaceDefault, name, node, Resources("100m", "100Mi"), c.dayAgo())
-	specimen.Own(pod, "apps/v1", "ReplicaSet", name)
+	pod := fixture.Pod(metav1.NamespaceDefault, name, node, Resources("100m", "100Mi"), c.dayAgo())
+	fixture.Own(pod, "apps/v1", "ReplicaSet", name)
 	c.addPod(pod, options)
 	return pod
 }
@@ -77,7 +77,7 @@ func (c *Cluster) addPod(pod *corev1.Pod, options []PodOption) {
 	}
 	c.Pods = append(c.Pods, pod)
 	if !slices.ContainsFunc(c.Namespaces, func(n *corev1.Namespace) bool { return n.Name == pod.Namespace }) {
-		namespace := &corev1.Namespace{ObjectMeta: specimen.Meta("Namespace", "", pod.Namespace, c.dayAgo())}
+		namespace := &corev1.Namespace{ObjectMeta: fixture.Meta("Namespace", "", pod.Namespace, c.dayAgo())}
 		namespace.Labels[corev1.LabelMetadataName] = pod.Namespace
 		c.Namespaces = append(c.Namespaces, namespace)
 	}
@@ -91,8 +91,8 @@ type VM struct {
 
 // AddVM adds a running VM of 1 core and 2Gi that can live-migrate. The options apply to its launcher pod, "virt-launcher-NAME".
 func (c *Cluster) AddVM(name, node string, options ...PodOption) VM {
-	vmi := specimen.VMI(metav1.NamespaceDefault, name, node, 1, resource.MustParse("2Gi"), c.dayAgo())
-	pod := specimen.Launcher(vmi, "virt-launcher-"+name, node, Resources("100m", "2Gi"), c.dayAgo())
+	vmi := fixture.VMI(metav1.NamespaceDefault, name, node, 1, resource.MustParse("2Gi"), c.dayAgo())
+	pod := fixture.Launcher(vmi, "virt-launcher-"+name, node, Resources("100m", "2Gi"), c.dayAgo())
 	c.addPod(pod, options)
 	vmi.Namespace, vmi.UID = pod.Namespace, pod.OwnerReferences[0].UID
 	vmi.Spec.Domain.Memory.Guest = pod.Spec.Containers[0].Resources.Requests.Memory()
@@ -102,18 +102,18 @@ func (c *Cluster) AddVM(name, node string, options ...PodOption) VM {
 
 // AddMigration adds somebody's running migration of a VM, ten seconds old, with its target pod on a node or, given "", pending.
 func (c *Cluster) AddMigration(vm VM, to string) *kubevirtv1.VirtualMachineInstanceMigration {
-	migration := specimen.Migration(vm.VMI, fmt.Sprintf("%s-%d", vm.VMI.Name, len(c.Migrations)), c.Time.Add(-10*time.Second))
+	migration := fixture.Migration(vm.VMI, fmt.Sprintf("%s-%d", vm.VMI.Name, len(c.Migrations)), c.Time.Add(-10*time.Second))
 	if to == "" {
 		migration.Status.Phase = kubevirtv1.MigrationScheduling
 	}
 	c.Migrations = append(c.Migrations, migration)
-	c.addPod(specimen.Target(vm.VMI, migration, to, vm.Pod.Spec.Containers[0].Resources.Requests), nil)
+	c.addPod(fixture.Target(vm.VMI, migration, to, vm.Pod.Spec.Containers[0].Resources.Requests), nil)
 	return migration
 }
 
 // AddBudget adds a disruption budget over the pods labelled app=NAME in "default", that allows so many evictions.
 func (c *Cluster) AddBudget(name string, allowed int32) *policyv1.PodDisruptionBudget {
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: specimen.Meta("Budget", metav1.NamespaceDefault, name, c.dayAgo())}
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: fixture.Meta("Budget", metav1.NamespaceDefault, name, c.dayAgo())}
 	budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}
 	budget.Status.DisruptionsAllowed = allowed
 	c.Budgets = append(c.Budgets, budget)
@@ -122,7 +122,7 @@ func (c *Cluster) AddBudget(name string, allowed int32) *policyv1.PodDisruptionB
 
 // Resources returns a list of CPU and memory, and panics if either is no quantity.
 func Resources(cpu, memory string) corev1.ResourceList {
-	return specimen.Resources(resource.MustParse(cpu), resource.MustParse(memory))
+	return fixture.Resources(resource.MustParse(cpu), resource.MustParse(memory))
 }
 
 // PodOption changes a pod as it is added.
@@ -150,16 +150,16 @@ func WithPriority(priority int32) PodOption {
 
 // OwnedBy replaces the pod's owner. Pods of one namespace with the same owner are one workload.
 func OwnedBy(kind, name string) PodOption {
-	return func(pod *corev1.Pod) { specimen.Own(pod, "apps/v1", kind, name) }
+	return func(pod *corev1.Pod) { fixture.Own(pod, "apps/v1", kind, name) }
 }
 
 // InNamespace puts the pod, and its owner, in another namespace.
 func InNamespace(namespace string) PodOption {
 	return func(pod *corev1.Pod) {
 		pod.Namespace = namespace
-		pod.UID = specimen.Meta("Pod", namespace, pod.Name, time.Time{}).UID
+		pod.UID = fixture.Meta("Pod", namespace, pod.Name, time.Time{}).UID
 		for _, owner := range pod.OwnerReferences {
-			specimen.Own(pod, owner.APIVersion, owner.Kind, owner.Name)
+			fixture.Own(pod, owner.APIVersion, owner.Kind, owner.Name)
 		}
 	}
 }

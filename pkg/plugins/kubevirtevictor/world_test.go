@@ -21,7 +21,7 @@ import (
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	ft "github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
@@ -132,7 +132,7 @@ func (w *world) configure() *kubevirtv1.KubeVirtConfiguration {
 // schedule makes a migration's target pod, which stays pending given no node.
 func (w *world) schedule(vm ft.VM, m *migration, node string) {
 	m.Status.Phase = kubevirtv1.MigrationScheduling
-	w.Pods = append(w.Pods, specimen.Target(vm.VMI, m, node, vm.Pod.Spec.Containers[0].Resources.Requests))
+	w.Pods = append(w.Pods, fixture.Target(vm.VMI, m, node, vm.Pod.Spec.Containers[0].Resources.Requests))
 }
 
 func (w *world) beginCopying(vm ft.VM, m *migration, node string) {
@@ -168,7 +168,7 @@ func (w *world) fail(vm ft.VM, m *migration, reason string) {
 // migrated records somebody's migration that has succeeded.
 func (w *world) migrated(vm ft.VM, ago, took time.Duration) {
 	end := w.Time.Add(-ago)
-	m := specimen.Migration(vm.VMI, fmt.Sprint("past-", len(w.Migrations)), end.Add(-took))
+	m := fixture.Migration(vm.VMI, fmt.Sprint("past-", len(w.Migrations)), end.Add(-took))
 	m.Status.Phase = kubevirtv1.MigrationSucceeded
 	m.Status.MigrationState = &kubevirtv1.VirtualMachineInstanceMigrationState{
 		MigrationUID: m.UID, StartTimestamp: &m.CreationTimestamp, EndTimestamp: new(metav1.NewTime(end)), Completed: true,
@@ -178,7 +178,7 @@ func (w *world) migrated(vm ft.VM, ago, took time.Duration) {
 }
 
 func (w *world) addEvacuation(vm ft.VM) *migration {
-	m := specimen.Migration(vm.VMI, fmt.Sprint("kubevirt-evacuation-", len(w.Migrations)), w.Time)
+	m := fixture.Migration(vm.VMI, fmt.Sprint("kubevirt-evacuation-", len(w.Migrations)), w.Time)
 	m.Annotations[kubevirtv1.EvacuationMigrationAnnotation], m.Status.Phase = vm.VMI.Status.NodeName, kubevirtv1.MigrationPending
 	w.Migrations = append(w.Migrations, m)
 	return m

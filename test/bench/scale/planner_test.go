@@ -18,7 +18,7 @@ import (
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/trim"
+	"github.com/evenkeel-io/descheduler/internal/observe/trim"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/plugins"

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/evenkeel-io/descheduler/internal/load"
+	"github.com/evenkeel-io/descheduler/internal/observe/load"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )

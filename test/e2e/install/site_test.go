@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/test/rig"
 	"github.com/evenkeel-io/descheduler/test/rig/controlplane"
 	"github.com/evenkeel-io/descheduler/test/rig/process"
@@ -138,7 +138,7 @@ func lopsided(t *testing.T) {
 		must(t, core.Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 	})
 	for _, name := range []string{"hot", "cold"} {
-		node := specimen.Node(name, cores(10), time.Now())
+		node := fixture.Node(name, cores(10), time.Now())
 		node.UID, node.Labels["kubevirt.io/schedulable"] = "", "true"
 		_, err := core.Nodes().Create(ctx, node, metav1.CreateOptions{})
 		must(t, err)
@@ -159,8 +159,8 @@ func cores(n int64) corev1.ResourceList {
 // addPod adds a running pod of one core to the node hot.
 func addPod(t *testing.T, name, image string, args ...string) {
 	t.Helper()
-	pod := specimen.Pod("default", name, "hot", cores(1), time.Now().Add(-time.Hour))
-	specimen.Own(pod, "apps/v1", "ReplicaSet", name)
+	pod := fixture.Pod("default", name, "hot", cores(1), time.Now().Add(-time.Hour))
+	fixture.Own(pod, "apps/v1", "ReplicaSet", name)
 	pod.UID, pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Args = "", image, args
 	created, err := plane.Kube.CoreV1().Pods("default").Create(t.Context(), pod, metav1.CreateOptions{})
 	must(t, err)

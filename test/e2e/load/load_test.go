@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/load"
+	"github.com/evenkeel-io/descheduler/internal/observe/load"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 	"github.com/evenkeel-io/descheduler/pkg/policy"

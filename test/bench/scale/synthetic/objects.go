@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 )
 
 var created = metav1.NewTime(Now.Add(-24 * time.Hour))
@@ -30,13 +30,13 @@ func meta(r *rand.Rand, namespace, name string) metav1.ObjectMeta {
 }
 
 func size(millicores, mebibytes int) corev1.ResourceList {
-	return specimen.Resources(*resource.NewMilliQuantity(int64(millicores), resource.DecimalSI), *resource.NewQuantity(int64(mebibytes)<<20, resource.BinarySI))
+	return fixture.Resources(*resource.NewMilliQuantity(int64(millicores), resource.DecimalSI), *resource.NewQuantity(int64(mebibytes)<<20, resource.BinarySI))
 }
 
 const nodeCores, nodeMebibytes = 32, 128 << 10
 
 func node(r *rand.Rand, i int) *corev1.Node {
-	n := specimen.Node(nodeName(i), size(nodeCores*1000, nodeMebibytes), created.Time)
+	n := fixture.Node(nodeName(i), size(nodeCores*1000, nodeMebibytes), created.Time)
 	n.UID = uid(r)
 	n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelTopologyRegion] = fmt.Sprint("zone-", i%3), "region"
 	n.Labels[corev1.LabelArchStable], n.Labels[corev1.LabelOSStable], n.Labels[corev1.LabelInstanceTypeStable] = "amd64", "linux", "standard-32"

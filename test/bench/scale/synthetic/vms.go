@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
-	"github.com/evenkeel-io/descheduler/internal/specimen"
+	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -61,7 +61,7 @@ func equip(node *corev1.Node, newer bool) {
 
 func vm(r *rand.Rand, serial int, node string) []runtime.Object {
 	namespace, name, cores := namespaceName(serial), fmt.Sprint("vm-", serial), 2<<r.IntN(2)
-	vmi := specimen.VMI(namespace, name, node, uint32(cores), *resource.NewQuantity(int64(cores)<<30, resource.BinarySI), created.Time)
+	vmi := fixture.VMI(namespace, name, node, uint32(cores), *resource.NewQuantity(int64(cores)<<30, resource.BinarySI), created.Time)
 	vmi.UID = uid(r)
 	vmi.Spec.Volumes = []kubevirtv1.Volume{
 		{Name: "root", VolumeSource: kubevirtv1.VolumeSource{DataVolume: &kubevirtv1.DataVolumeSource{Name: name}}},
@@ -70,7 +70,7 @@ func vm(r *rand.Rand, serial int, node string) []runtime.Object {
 
 	requests := size(100*cores, cores<<10+290)
 	requests[kvm] = resource.MustParse("1")
-	template := specimen.Launcher(vmi, "", node, requests, created.Time)
+	template := fixture.Launcher(vmi, "", node, requests, created.Time)
 	template.GenerateName = "virt-launcher-" + name + "-"
 	template.Spec.Containers[0] = container("compute", "virt-launcher", requests)
 	template.Spec.NodeSelector[corev1.LabelArchStable] = "amd64"

@@ -1,0 +1,114 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-io/descheduler/internal/report"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
+)
+
+// mostQueued bounds the list of workloads that wait for their turn.
+const mostQueued = 200
+
+// status is the document that the live page draws.
+type status struct {
+	metav1.TypeMeta `json:",inline"`
+	Mode            mode `json:"mode"`
+	// Why explains any mode but Acting and DryRun.
+	Why string `json:"why,omitempty"`
+	// PolicyError is why the last edit of the policy is not in force.
+	PolicyError     string  `json:"policyError,omitempty"`
+	IntervalSeconds float64 `json:"intervalSeconds,omitempty"`
+	// Plan is the last cycle's. Of its stays it holds only the first of those that wait for a limit.
+	Plan *report.Plan `json:"plan,omitempty"`
+	// InFlight has anybody's moves, and Recent ours that have ended, newest first.
+	InFlight []pastMove `json:"inFlight"`
+	Recent   []pastMove `json:"recent"`
+}
+
+type mode string
+
+const (
+	acting  mode = "Acting"
+	dryRun  mode = "DryRun"
+	paused  mode = "Paused"
+	blocked mode = "Blocked"
+	waiting mode = "Waiting"
+)
+
+type pastMove struct {
+	report.Workload `json:",inline"`
+	From            string            `json:"from"`
+	To              string            `json:"to,omitempty"`
+	Action          cluster.Action    `json:"action,omitempty"`
+	State           cluster.MoveState `json:"state"`
+	Reason          string            `json:"reason,omitempty"`
+	Detail          string            `json:"detail,omitempty"`
+	Started         time.Time         `json:"started,omitzero"`
+	Ended           time.Time         `json:"ended,omitzero"`
+	Gain            float64           `json:"gain,omitempty"`
+	ObservedGain    *float64          `json:"observedGain,omitempty"`
+}
+
+// statusOf describes a cycle, or with none the wait for the first.
+func statusOf(c *loop.Cycle, plan *report.Plan) status {
+	s := status{
+		TypeMeta: metav1.TypeMeta{APIVersion: report.APIVersion, Kind: "Status"},
+		Mode:     acting, InFlight: []pastMove{}, Recent: []pastMove{},
+	}
+	switch {
+	case c == nil:
+		s.Mode, s.Why = waiting, "No cycle has ended yet. With several replicas, only the leader runs them."
+		return s
+	case plan == nil:
+		s.Mode, s.Why = waiting, "There is no usable policy, so nothing is planned."
+	case c.Orders.DryRun:
+		s.Mode = dryRun
+	case c.Vetoed != nil:
+		s.Mode, s.Why = blocked, "Nothing is written: "+c.Vetoed.Error()
+	case c.Paused:
+		s.Mode, s.Why = paused, "Several moves in a row have failed, so none is started for a while."
+	case len(plan.Moves) > 0 && !slices.ContainsFunc(plan.Moves, func(m report.Move) bool { return m.Hold == nil || m.Hold.Code != "DryRun" }):
+		s.Mode = dryRun
+	}
+	s.IntervalSeconds = c.Orders.Interval.Seconds()
+	if c.Orders.Invalid != nil {
+		s.PolicyError = c.Orders.Invalid.Error()
+	}
+
+	ours := map[report.Workload]bool{}
+	for _, m := range slices.Backward(c.History.Moves) {
+		move := pastMove{
+			Workload: report.WorkloadOf(m.Namespace, m.Pod, m.VM), From: m.From, To: cmp.Or(m.Landed, m.To), Action: m.Action, State: m.State,
+			Reason: m.Reason, Detail: m.Detail, Started: m.Started, Ended: m.Ended, Gain: m.Gain, ObservedGain: m.ObservedGain,
+		}
+		if m.Over() {
+			s.Recent = append(s.Recent, move)
+		} else {
+			s.InFlight, ours[move.Workload] = append(s.InFlight, move), true
+		}
+	}
+	if plan == nil {
+		return s
+	}
+	for _, flight := range plan.InFlight {
+		// A VM that has arrived is listed until its migration object catches up.
+		if !ours[flight.Workload] && flight.From != flight.To {
+			s.InFlight = append(s.InFlight, pastMove{Workload: flight.Workload, From: flight.From, To: flight.To, State: cluster.Running})
+		}
+	}
+	brief := *plan
+	brief.Stays = nil
+	for _, stay := range plan.Stays {
+		if stay.Limit != "" && len(brief.Stays) < mostQueued {
+			brief.Stays = append(brief.Stays, stay)
+		}
+	}
+	s.Plan = &brief
+	return s
+}
