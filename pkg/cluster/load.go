@@ -25,11 +25,17 @@ type LoadRequest struct {
 	Window time.Duration `json:"window"`
 	// Lookback is how far back earlier readings are wanted.
 	Lookback time.Duration `json:"lookback,omitempty"`
+	// History is how far back each workload's load is wanted, up to MaxHistory.
+	History time.Duration `json:"history,omitempty"`
 }
 
 // String identifies the request: equal requests, and no others, give equal strings.
 func (r LoadRequest) String() string {
-	return fmt.Sprintf("%s %s %s %q %q", r.Source, r.Window, r.Lookback, r.Query, r.PodQuery)
+	id := fmt.Sprintf("%s %s %s %q %q", r.Source, r.Window, r.Lookback, r.Query, r.PodQuery)
+	if r.History != 0 {
+		id += " " + r.History.String()
+	}
+	return id
 }
 
 // Load is the answer to a LoadRequest. Missing is not zero: a node that is absent from Nodes is unknown.
@@ -46,6 +52,8 @@ type Load struct {
 	Pods map[string]PodLoad `json:"pods,omitempty"`
 	// VMs holds each VM's share, by the "namespace/name" of its VMI, so that it outlasts a migration.
 	VMs map[string]PodLoad `json:"vms,omitempty"`
+	// History answers the request's History. It is nil, or shorter, until that much has been read or gathered.
+	History *LoadHistory `json:"history,omitempty"`
 	// Notes are things that the user should know about these readings.
 	Notes []string `json:"notes,omitempty"`
 }
