@@ -124,6 +124,8 @@ func savedForms() map[string]string {
 		"JSON":                    string(fromYAML(clean)),
 		"JSON with tabs":          "\ufeff" + string(must(json.MarshalIndent(fromYAML(clean), "", "\t"))),
 		"JSON with escapes":       edit(string(fromYAML(clean)), "descheduler/", `\u0064escheduler\/`),
+		"JSON with a late colon":  edit(string(fromYAML(clean)), `"kind":`, "\"kind\"\n\t:"),
+		"joined files":            "\ufeffkind: Namespace\n---\n\ufeff" + clean,
 		"preEvictionFilter":       edit(clean, "preevictionfilter", "preEvictionFilter"),
 		"yes for true":            edit(clean, "Notification: true", "Notification: yes"),
 		"5.0 for 5":               edit(clean, ": 5", ": 5.0"),
@@ -144,6 +146,16 @@ func savedForms() map[string]string {
 func TestAPolicySavedInAnyOrdinaryWayReadsTheSame(t *testing.T) {
 	for name, text := range savedForms() {
 		t.Run(name, func(t *testing.T) { wantSame(t, read(t, policy.Options{}, text), fromYAML(clean)) })
+	}
+}
+
+func TestJSONKeepsItsTextAndItsLines(t *testing.T) {
+	p, problems := policy.Read("p.yaml", []byte(`{"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy",
+	"profiles": [{"name": "\ud83d\ude00 \"a\": \\ `+"\u2028\x7f"+`"}],
+	"zzz": 1}`))
+	wantProblems(t, problems, `warning: p.yaml:3: unknown field "zzz"`)
+	if got, want := p.Profiles[0].Name, "\U0001f600 \"a\": \\ \u2028\x7f"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

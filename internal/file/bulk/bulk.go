@@ -10,27 +10,39 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
+	"runtime/debug"
 
 	"github.com/evenkeel-io/descheduler/internal/file/document"
 )
 
-// The limits on one piece, which is an item of a long list, or all of a document but its long lists.
+// The limits on an item of a long list. All of a document but its long lists counts as one item.
 const (
-	maxPieceBytes = 4 << 20
-	maxPieceMaps  = 50_000
-	maxDepth      = 64
+	maxItemBytes = 4 << 20
+	// MaxItemValues is checked here for YAML. A receiver checks the part of a JSON item that it decodes.
+	MaxItemValues = 1 << 18
 )
+
+// Neither gzip nor aliases may expand a file more than maxExpansion times, once it is past smallFileBytes.
+const (
+	maxExpansion   = 250
+	smallFileBytes = 8 << 20
+)
+
+// heapGoal has the collector run before garbage doubles what the limits let a reader hold.
+const heapGoal = 768 << 20
 
 var (
-	errPieceSize = fmt.Errorf("one item is larger than %d MiB, which is the limit", maxPieceBytes>>20)
-	errPieceMaps = fmt.Errorf("one item holds more than %d maps and lists, which is the limit", maxPieceMaps)
-	errDepth     = fmt.Errorf("nested more than %d levels deep, which is the limit", maxDepth)
+	// ErrCutShort is the cause to give for a file that ends too soon.
+	ErrCutShort = errors.New("the file ends too soon; it was probably cut short in copying")
+	// ErrNotAnObject is for text, such as a table, that happens to be valid YAML.
+	ErrNotAnObject = errors.New("neither a Kubernetes object nor a list of them; kubectl needs -o yaml or -o json")
+	// ErrItemValues is for an item that is past MaxItemValues.
+	ErrItemValues = fmt.Errorf("one item has more than %d lines or values, which is the limit", MaxItemValues)
+
+	errItemSize = fmt.Errorf("one item is larger than %d MiB, which is the limit", maxItemBytes>>20)
 )
 
-// Reader says what to do with the pieces of a file. An error from any of its functions ends the reading.
+// Reader says what to do with the contents of a file. An error from any of its functions ends the reading.
 type Reader struct {
 	// MaxBytes limits the file, once it is decompressed.
 	MaxBytes int64
@@ -49,82 +61,64 @@ func (r Reader) Read(in io.Reader) error {
 			return tooLarge
 		}
 	}
-	raw := bufio.NewReader(in)
-	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(raw)
-		if err != nil {
-			return fmt.Errorf("decompressing: %w", err)
-		}
-		raw = bufio.NewReader(unzipped)
-	}
-	start, _ := raw.Peek(2) // whatever failed here fails again below
-	decoder := transform.Chain(document.ToUTF8(start), runes.Remove(runes.Predicate(isBOM)))
-	text := bufio.NewReaderSize(transform.NewReader(&allowance{Reader: raw, left: r.MaxBytes, spent: tooLarge}, decoder), 64<<10)
+	previous := debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), heapGoal))
+	defer debug.SetMemoryLimit(previous)
 
-	head, err := text.Peek(4 << 10)
-	switch trimmed := bytes.TrimSpace(head); {
+	stored := &meter{Reader: in, check: func(int64) error { return nil }}
+	plain, err := gunzip(bufio.NewReader(stored))
+	if err != nil {
+		return fmt.Errorf("decompressing: %w", err)
+	}
+	text := bufio.NewReaderSize(document.NewTextReader(&meter{Reader: plain, check: func(read int64) error {
+		if read > r.MaxBytes {
+			return tooLarge
+		}
+		return checkExpansion("gzip", stored.read, read)
+	}}), 64<<10)
+
+	switch head, err := text.Peek(4 << 10); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
 	case bytes.IndexByte(head, 0) >= 0:
 		return errors.New("not a text file; it should be JSON or YAML")
-	case startsAsJSON(trimmed):
+	case document.StartsAsJSON(head):
 		return r.readJSON(text)
 	default:
 		return r.readYAML(text)
 	}
 }
 
-// isBOM finds the marks that joining two files leaves in the middle.
-func isBOM(r rune) bool { return r == '\ufeff' }
-
-// startsAsJSON tells JSON from YAML's flow style by the quotes around its first key.
-func startsAsJSON(text []byte) bool {
-	rest := bytes.TrimLeft(text, "[{ \t\r\n")
-	return len(rest) < len(text) && (len(rest) == 0 || rest[0] == '"')
+func gunzip(in *bufio.Reader) (io.Reader, error) {
+	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
+		return gzip.NewReader(in)
+	}
+	return in, nil
 }
 
-// allowance is a reader that fails once more than so many bytes have been read.
-type allowance struct {
+func checkExpansion(by string, from, to int64) error {
+	if to > smallFileBytes && to > maxExpansion*from {
+		return fmt.Errorf("%s makes it more than %d times larger, which is the limit", by, maxExpansion)
+	}
+	return nil
+}
+
+// meter counts the bytes and lines that are read, and fails when check does.
+type meter struct {
 	io.Reader
-	left  int64
-	spent error
+	check func(read int64) error
+	read  int64
 	lines int
 }
 
-func (a *allowance) Read(p []byte) (int, error) {
-	if a.left < 0 {
-		return 0, a.spent
+func (m *meter) Read(p []byte) (n int, err error) {
+	// Reads are long, because a JSON decoder scans a run of spaces anew after each.
+	for more := 0; n < min(len(p), 1<<18) && err == nil; n += more {
+		more, err = m.Reader.Read(p[n:])
 	}
-	n, err := a.Reader.Read(p[:min(int64(len(p)), a.left+1)])
-	a.lines += bytes.Count(p[:n], []byte("\n"))
-	if a.left -= int64(n); a.left < 0 {
-		return 0, a.spent
+	m.read += int64(n)
+	m.lines += bytes.Count(p[:n], []byte("\n"))
+	if exceeded := m.check(m.read); exceeded != nil {
+		return 0, exceeded
 	}
 	return n, err
-}
-
-// checkPiece holds valid JSON to the limits before anything is built from it.
-func checkPiece(piece []byte) error {
-	if len(piece) > maxPieceBytes {
-		return errPieceSize
-	}
-	depth, maps, quoted := 0, 0, false
-	for i := 0; i < len(piece); i++ {
-		switch c := piece[i]; {
-		case c == '"':
-			quoted = !quoted
-		case c == '\\':
-			i++
-		case quoted:
-		case c == '{' || c == '[':
-			if depth, maps = depth+1, maps+1; depth > maxDepth {
-				return errDepth
-			} else if maps > maxPieceMaps {
-				return errPieceMaps
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return nil
 }

@@ -12,27 +12,13 @@ import (
 	"time"
 )
 
-// ErrCutShort is the cause to give for a file that ends too soon.
-var ErrCutShort = errors.New("the file ends too soon; it was probably cut short in copying")
-
-// ErrNotAnObject is for text, such as a table, that happens to be valid YAML.
-var ErrNotAnObject = errors.New("neither a Kubernetes object nor a list of them; kubectl needs -o yaml or -o json")
-
-// remainder gathers what is not in a long list. A YAML document arrives in several parts.
-type remainder struct {
-	Reader
-	rest map[string]json.RawMessage
-	size int
-}
-
 func (r Reader) readJSON(text io.Reader) error {
-	in := newTokens(text)
-	for {
-		first, err := in.token()
+	for in := newTokens(text); ; {
+		first, err := in.Token()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		d := remainder{Reader: r}
+		d := partial{Reader: r}
 		if err == nil {
 			err = d.add(in, first)
 		}
@@ -45,54 +31,46 @@ func (r Reader) readJSON(text io.Reader) error {
 	}
 }
 
+// partial is the document being read. It gathers what is not in a long list, from several pages if it is YAML.
+type partial struct {
+	Reader
+	rest map[string]json.RawMessage
+	size int
+}
+
 // add reads the value that starts with a token.
-func (d *remainder) add(in *tokens, first json.Token) error {
-	switch first {
-	case nil:
+func (d *partial) add(in *tokens, first json.Token) error {
+	switch {
+	case first == nil:
 		return nil
-	case json.Delim('['):
+	case first == json.Delim('['):
 		return in.items(d.Lists[""])
-	case json.Delim('{'):
-	default:
+	case first != json.Delim('{'):
 		return ErrNotAnObject
-	}
-	if d.rest == nil {
+	case d.rest == nil:
 		d.rest = map[string]json.RawMessage{}
 	}
 	for in.More() {
-		token, err := in.token()
+		token, err := in.Token()
 		if err != nil {
 			return err
 		}
 		key, _ := token.(string) // the decoder allows nothing else here
-		if err := d.addEntry(in, key); err != nil {
-			return err
+		if each := d.Lists[key]; each != nil {
+			d.rest[key], err = json.RawMessage("[]"), in.list(key, each)
+		} else {
+			d.rest[key], err = in.value()
+			d.size += len(key) + len(d.rest[key])
+		}
+		if err != nil || d.size > maxItemBytes {
+			return cmp.Or(err, errItemSize)
 		}
 	}
-	_, err := in.token()
+	_, err := in.Token()
 	return err
 }
 
-func (d *remainder) addEntry(in *tokens, key string) error {
-	if each := d.Lists[key]; each != nil {
-		d.rest[key] = json.RawMessage("[]")
-		switch token, err := in.token(); {
-		case err != nil || token == nil:
-			return err
-		case token != json.Delim('['):
-			return fmt.Errorf("%s must be a list", key)
-		}
-		return in.items(each)
-	}
-	value, err := in.piece()
-	if d.size += len(key) + len(value); d.size > maxPieceBytes {
-		return errPieceSize
-	}
-	d.rest[key] = value
-	return err
-}
-
-func (d *remainder) end() error {
+func (d *partial) end() error {
 	if d.rest == nil {
 		return nil
 	}
@@ -100,38 +78,44 @@ func (d *remainder) end() error {
 	if err != nil {
 		return err
 	}
-	if err := checkPiece(object); err != nil {
-		return err
-	}
+	d.rest, d.size = nil, 0
 	return d.Rest(object)
 }
 
-// tokens is a decoder that never buffers much more than one piece.
+// tokens is a decoder that never buffers much more than one item.
 type tokens struct {
 	*json.Decoder
-	source *allowance
+	source *meter
 }
 
 func newTokens(text io.Reader) *tokens {
-	source := &allowance{Reader: text, spent: errPieceSize}
-	return &tokens{Decoder: json.NewDecoder(source), source: source}
+	t := &tokens{}
+	t.source = &meter{Reader: text, check: func(read int64) error {
+		// The decoder buffers well beyond the item that it is in.
+		if read-t.InputOffset() > 3*maxItemBytes {
+			return errItemSize
+		}
+		return nil
+	}}
+	t.Decoder = json.NewDecoder(t.source)
+	return t
 }
 
-// renew allows for one more piece, and for the decoder's reading ahead.
-func (t *tokens) renew() { t.source.left = 3 * maxPieceBytes }
-
-func (t *tokens) token() (json.Token, error) {
-	t.renew()
-	return t.Token()
-}
-
-func (t *tokens) piece() (json.RawMessage, error) {
-	t.renew()
-	var piece json.RawMessage
-	if err := t.Decode(&piece); err != nil {
-		return nil, err
+func (t *tokens) value() (value json.RawMessage, _ error) {
+	if err := t.Decode(&value); err != nil || len(value) > maxItemBytes {
+		return nil, cmp.Or(err, errItemSize)
 	}
-	return piece, checkPiece(piece)
+	return value, nil
+}
+
+func (t *tokens) list(key string, each func([]byte) error) error {
+	switch token, err := t.Token(); {
+	case err != nil || token == nil:
+		return err
+	case token != json.Delim('['):
+		return fmt.Errorf("%s must be a list", key)
+	}
+	return t.items(each)
 }
 
 // items reads a list whose opening bracket has been read.
@@ -140,7 +124,7 @@ func (t *tokens) items(each func([]byte) error) error {
 		return errors.New("a bare list, where a document with apiVersion and kind was expected")
 	}
 	for t.More() {
-		item, err := t.piece()
+		item, err := t.value()
 		if err == nil {
 			err = each(item)
 		}
@@ -148,7 +132,7 @@ func (t *tokens) items(each func([]byte) error) error {
 			return err
 		}
 	}
-	_, err := t.token()
+	_, err := t.Token()
 	return err
 }
 
@@ -160,9 +144,9 @@ func (t *tokens) explain(err error) error {
 	case !malformed:
 		return err
 	case strings.Contains(syntax.Error(), "exceeded max depth"):
-		return errDepth
+		return errors.New("nested more than 10000 levels deep, which is the limit")
 	}
-	// The decoder stands at the start of the piece that it could not read. Reading that again finds the place.
+	// The decoder stands at the start of the value that it could not read. Reading that again finds the place.
 	unread, _ := io.ReadAll(t.Buffered())
 	if again, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(unread, new(json.RawMessage))); ok && again.Error() == syntax.Error() {
 		unread = unread[max(again.Offset-1, 0):]

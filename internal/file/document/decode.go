@@ -99,13 +99,13 @@ func (d *decoder) structure(v *Value, path string, target reflect.Value) {
 		default:
 			// Under the field's own name, the entry is found by LineOf.
 			entry.Key = fields[i].Key
-			d.decode(entry, join(path, entry.Key), reach(target, fields[i].Index))
+			d.decode(entry, join(path, entry.Key), fieldByIndex(target, fields[i].Index))
 		}
 	}
 }
 
-// reach is FieldByIndex, allocating embedded pointers on the way.
-func reach(v reflect.Value, index []int) reflect.Value {
+// fieldByIndex is like reflect's, but allocates embedded pointers on the way.
+func fieldByIndex(v reflect.Value, index []int) reflect.Value {
 	for _, i := range index {
 		if v.Kind() == reflect.Pointer {
 			if v.IsNil() {
@@ -135,7 +135,7 @@ func (d *decoder) unknown(entry *Value, path string, t reflect.Type, fields []Fi
 	}
 	class, message := Unknown, "unknown field "+Quote(entry.Key)
 	hint := suggest.Hint(entry.Key, keys)
-	switch places := homes(d.root, d.rootPath, entry.Key, nil); {
+	switch places := pathsWithField(d.root, d.rootPath, entry.Key, nil); {
 	case t == selectorType && entry.Kind < List:
 		message += fmt.Sprintf("; a selector is written {matchLabels: {%s: %s}}", shorten(entry.Key), Quote(entry.Text))
 	case len(places) > 0 && t != selectorType:
@@ -197,7 +197,7 @@ func (d *decoder) leaf(v *Value, path string, target reflect.Value) {
 	case Opaque(t) && t != durationType:
 		d.report(Invalid, v, path, fmt.Sprintf("cannot use %s: %v", v.describe(), err))
 	default:
-		d.report(Invalid, v, path, fmt.Sprintf("must be %s, not %s%s", expected(t), v.describe(), cure(v, path, t)))
+		d.report(Invalid, v, path, fmt.Sprintf("must be %s, not %s%s", expected(t), v.describe(), typeHint(v, path, t)))
 	}
 }
 
@@ -225,8 +225,8 @@ func expected(t reflect.Type) string {
 	}
 }
 
-// cure says how to mend the usual ways of getting a type wrong.
-func cure(v *Value, path string, t reflect.Type) string {
+// typeHint says how to correct the usual ways of getting a type wrong.
+func typeHint(v *Value, path string, t reflect.Type) string {
 	zero := reflect.Zero(t)
 	wantsNumber := zero.CanInt() || zero.CanUint() || zero.CanFloat()
 	validUnquoted := t.Kind() != reflect.String && json.Unmarshal([]byte(v.Text), reflect.New(t).Interface()) == nil

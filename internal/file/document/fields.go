@@ -61,15 +61,15 @@ func Opaque(t reflect.Type) bool {
 		t.Kind() == reflect.Interface || (t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8)
 }
 
-// homes lists the paths under t at which key is a field.
-func homes(t reflect.Type, path, key string, above []reflect.Type) []string {
+// pathsWithField lists the paths under t at which key is a field.
+func pathsWithField(t reflect.Type, path, key string, above []reflect.Type) []string {
 	t = Indirect(t)
 	if Opaque(t) || slices.Contains(above, t) {
 		return nil
 	}
 	above = append(above, t)
 	if t.Kind() == reflect.Slice {
-		return homes(t.Elem(), path+"[]", key, above)
+		return pathsWithField(t.Elem(), path+"[]", key, above)
 	}
 	if t.Kind() != reflect.Struct {
 		return nil
@@ -79,7 +79,7 @@ func homes(t reflect.Type, path, key string, above []reflect.Type) []string {
 		if f.Key == key {
 			found = append(found, path)
 		}
-		found = append(found, homes(f.Type, join(path, f.Key), key, above)...)
+		found = append(found, pathsWithField(f.Type, join(path, f.Key), key, above)...)
 	}
 	return found
 }

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -49,15 +50,11 @@ func (v *Value) ParseText() File {
 }
 
 func parse(data []byte, outer func(line int) int) File {
-	b := builder{outer: outer}
+	b := builder{line: outer, maxValues: maxValues}
 	text, fault := plainText(data)
 	if fault == nil {
 		b.file.Flat = isFlat(text)
-		if json.Valid(text) {
-			fault = b.readJSON(text)
-		} else {
-			fault = b.readYAML(text)
-		}
+		fault = b.readYAML(text)
 	}
 	if fault != nil {
 		fault.Line = outer(fault.Line)
@@ -66,25 +63,47 @@ func parse(data []byte, outer func(line int) int) File {
 	return b.file
 }
 
-// builder makes Values and holds them to the limits.
+// Resolve expands a node of a Kubernetes object as kubectl would, to at most so many keys and values.
+// The function line turns the parser's lines into those of the file.
+func Resolve(node *yaml.Node, maxValues int, line func(int) int) (*Value, error) {
+	b := builder{line: line, maxValues: maxValues, asKubectl: true}
+	value, fault := b.fromYAML(node, 1)
+	switch {
+	case fault != nil:
+		return nil, fmt.Errorf("line %d: %s", line(fault.Line), fault.Message)
+	case len(b.file.Repeats) > 0:
+		repeat := b.file.Repeats[0]
+		return nil, fmt.Errorf("line %d: not valid YAML: %s is given twice", repeat.Line, Quote(repeat.Key))
+	}
+	return value, nil
+}
+
+// builder makes Values of YAML nodes, and holds them to the limits.
 type builder struct {
-	file         File
-	outer        func(line int) int
+	file      File
+	line      func(parsed int) int
+	maxValues int
+	// asKubectl reads yes and off as booleans wherever they stand, and lets any tag or character pass.
+	asKubectl    bool
 	values, text int
 }
 
-func (b *builder) count(line, depth int, text string) *Finding {
+func (b *builder) count(node *yaml.Node, depth int) *Finding {
 	b.values++
-	b.text += len(text)
+	b.text += len(node.Value)
 	switch {
 	case depth > MaxDepth:
-		return faultf(line, "nested more than %d levels deep, which is the limit", MaxDepth)
-	case b.values > maxValues:
-		return faultf(line, "more than %d values, with aliases expanded, which is the limit", maxValues)
+		return faultf(node.Line, "%s", tooDeep)
+	case b.values > b.maxValues:
+		return faultf(node.Line, "more than %d values, with aliases expanded, which is the limit", b.maxValues)
 	case b.text > maxText:
-		return faultf(line, "more than %d MiB of text, with aliases expanded, which is the limit", maxText>>20)
-	case strings.ContainsRune(text, utf8.RuneError):
-		return faultf(line, "%s is not UTF-8; save the file as UTF-8", Quote(text))
+		return faultf(node.Line, "more than %d MiB of text, with aliases expanded, which is the limit", maxText>>20)
+	case b.asKubectl:
+		return nil
+	case strings.ContainsRune(node.Value, utf8.RuneError):
+		return faultf(node.Line, "%s is not UTF-8; save the file as UTF-8", Quote(node.Value))
+	case node.Kind == yaml.ScalarNode && !strings.HasPrefix(node.ShortTag(), "!!"):
+		return faultf(node.Line, "YAML reads %s as a tag; put the value in quotes", Quote(node.ShortTag()))
 	}
 	return nil
 }
@@ -98,7 +117,7 @@ func (b *builder) dropRepeats(m *Value) {
 	last := make(map[string]*Value, len(m.Children))
 	for _, entry := range m.Children {
 		if earlier, ok := last[entry.Key]; ok && len(b.file.Repeats) < MaxFindings {
-			repeat := Finding{Class: Repeated, Line: entry.Line, Message: fmt.Sprintf(
+			repeat := Finding{Class: Repeated, Line: entry.Line, Key: entry.Key, Message: fmt.Sprintf(
 				"%s is given twice, so the one on line %d is ignored", Quote(entry.Key), earlier.Line)}
 			if !slices.Contains(b.file.Repeats, repeat) {
 				b.file.Repeats = append(b.file.Repeats, repeat)
@@ -110,6 +129,9 @@ func (b *builder) dropRepeats(m *Value) {
 }
 
 func (b *builder) readYAML(text []byte) *Finding {
+	if json.Valid(text) {
+		text = jsonAsYAML(text)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var node yaml.Node
@@ -131,11 +153,11 @@ func (b *builder) readYAML(text []byte) *Finding {
 }
 
 func (b *builder) fromYAML(node *yaml.Node, depth int) (*Value, *Finding) {
-	value := &Value{Line: b.outer(node.Line)}
+	value := &Value{Line: b.line(node.Line)}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if fault := b.count(node.Line, depth, node.Value); fault != nil {
+	if fault := b.count(node, depth); fault != nil {
 		return nil, fault
 	}
 	switch node.Kind {
@@ -152,12 +174,9 @@ func (b *builder) fromYAML(node *yaml.Node, depth int) (*Value, *Finding) {
 			value.Children = append(value.Children, child)
 		}
 	default:
-		if tag := node.ShortTag(); !strings.HasPrefix(tag, "!!") {
-			return nil, faultf(node.Line, "YAML reads %s as a tag; put the value in quotes", Quote(tag))
-		}
-		value.Kind, value.Text = scalar(node)
+		value.Kind, value.Text = b.scalar(node)
 		if node.Style&yaml.LiteralStyle != 0 {
-			value.textLine = b.outer(node.Line + 1)
+			value.textLine = b.line(node.Line + 1)
 		}
 	}
 	return value, nil
@@ -173,14 +192,14 @@ func (b *builder) fillMap(m *Value, node *yaml.Node, depth int) *Finding {
 		if key.Kind != yaml.ScalarNode {
 			return faultf(key.Line, "a key must be plain text; if this is a template such as {{ .Values.x }}, render it first")
 		}
-		if fault := b.count(key.Line, depth, key.Value); fault != nil {
+		if fault := b.count(key, depth); fault != nil {
 			return fault
 		}
 		entry, fault := b.fromYAML(pair[1], depth+1)
 		if fault != nil {
 			return fault
 		}
-		entry.Key, entry.Line = key.Value, b.outer(pair[0].Line)
+		entry.Key, entry.Line = key.Value, b.line(pair[0].Line)
 		switch {
 		case key.ShortTag() != "!!merge":
 			m.Children = append(m.Children, entry)
@@ -196,6 +215,9 @@ func (b *builder) fillMap(m *Value, node *yaml.Node, depth int) *Finding {
 
 // merge applies YAML's "<<": the map's own keys win, then the earlier source's.
 func merge(m *Value, sources []*Value, line int) *Finding {
+	if len(sources) == 0 {
+		return nil
+	}
 	has := map[string]bool{}
 	for _, entry := range m.Children {
 		has[entry.Key] = true
@@ -214,94 +236,39 @@ func merge(m *Value, sources []*Value, line int) *Finding {
 	return nil
 }
 
-func scalar(node *yaml.Node) (Kind, string) {
-	switch node.ShortTag() {
-	case "!!null":
+func (b *builder) scalar(node *yaml.Node) (Kind, string) {
+	switch tag := node.ShortTag(); {
+	case tag == "!!null":
 		return Null, ""
-	case "!!bool":
+	case tag == "!!bool", b.asKubectl && tag == "!!str" && node.Style == 0 && len(node.Value) <= len("off"):
 		var truth bool
 		if node.Decode(&truth) == nil {
-			return Bool, fmt.Sprint(truth)
+			return Bool, strconv.FormatBool(truth)
 		}
-	case "!!int", "!!float":
-		var whole int64
-		if node.ShortTag() == "!!int" && node.Decode(&whole) == nil {
-			return Number, fmt.Sprint(whole)
+	case tag == "!!int", tag == "!!float":
+		var number any // signed, unsigned or floating, as its size asks
+		if node.Decode(&number) != nil {
+			break
 		}
-		var number float64
-		if node.Decode(&number) == nil && !math.IsNaN(number) && !math.IsInf(number, 0) {
-			text, _ := json.Marshal(number) // a finite number always marshals
+		if text, err := json.Marshal(number); err == nil {
 			return Number, string(text)
 		}
 	}
 	return String, node.Value
 }
 
-// readJSON exists because YAML parsers refuse some valid JSON, such as surrogate pairs.
-func (b *builder) readJSON(text []byte) *Finding {
-	tokens := &jsonTokens{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	tokens.UseNumber()
-	value, fault := b.fromJSON(tokens, 1)
-	if fault == nil && value.Kind != Null {
-		b.file.Documents = append(b.file.Documents, value)
-	}
-	return fault
-}
+var jsonString = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(\s*:)?`)
 
-// jsonTokens follows the line while it reads JSON that is known to be valid.
-type jsonTokens struct {
-	*json.Decoder
-	text []byte
-	line int
-}
-
-func (t *jsonTokens) next() json.Token {
-	from := t.InputOffset()
-	token, _ := t.Token() // the text is valid
-	t.line += bytes.Count(t.text[from:t.InputOffset()], []byte("\n"))
-	return token
-}
-
-func (b *builder) fromJSON(tokens *jsonTokens, depth int) (*Value, *Finding) {
-	token := tokens.next()
-	value := &Value{Line: b.outer(tokens.line)}
-	switch token := token.(type) {
-	case bool:
-		value.Kind, value.Text = Bool, fmt.Sprint(token)
-	case json.Number:
-		value.Kind, value.Text = Number, token.String()
-		if whole, fraction, _ := strings.Cut(value.Text, "."); strings.Trim(fraction, "0") == "" {
-			value.Text = whole // 5.0 is 5, as it is in YAML
+// jsonAsYAML respells valid JSON, line for line, for a YAML parser, which refuses
+// some of it: tabs, surrogate pairs, "\/", and a key that is far from its colon.
+func jsonAsYAML(text []byte) []byte {
+	return jsonString.ReplaceAllFunc(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), func(match []byte) []byte {
+		end := bytes.LastIndexByte(match, '"') + 1
+		var s string
+		_ = json.Unmarshal(match[:end], &s) // the text is valid
+		if end < len(match) {
+			return fmt.Appendf(nil, "? %+q%s", s, match[end:])
 		}
-	case string:
-		value.Kind, value.Text = String, token
-	case json.Delim:
-		value.Kind = List
-		if token == '{' {
-			value.Kind = Map
-		}
-	}
-	if fault := b.count(tokens.line, depth, value.Text); fault != nil || value.Kind < List {
-		return value, fault
-	}
-	for tokens.More() {
-		var key string
-		if value.Kind == Map {
-			key, _ = tokens.next().(string)
-		}
-		line := tokens.line
-		child, fault := b.fromJSON(tokens, depth+1)
-		if fault != nil {
-			return nil, fault
-		}
-		if value.Kind == Map {
-			child.Key, child.Line = key, b.outer(line)
-		}
-		value.Children = append(value.Children, child)
-	}
-	tokens.next()
-	if value.Kind == Map {
-		b.dropRepeats(value)
-	}
-	return value, nil
+		return strconv.AppendQuoteToASCII(nil, s)
+	})
 }

@@ -1,40 +1,58 @@
 package document
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
 // LostIndentation is the cause to give for a flat file that makes no sense.
 const LostIndentation = "no line is indented, so the indentation was probably lost in pasting; YAML needs it to tell what belongs to what"
 
-// ToUTF8 returns the decoder for a file that begins with start. It knows UTF-16
-// by its byte-order mark, or else by the zero beside its first letter.
-func ToUTF8(start []byte) transform.Transformer {
+// NewTextReader returns in as UTF-8, without byte-order marks, of which joining files leaves some in the middle.
+// It knows UTF-16 by its mark, or else by the zero beside its first letter. Bytes that it cannot read
+// become U+FFFD, which is harmless in a comment.
+func NewTextReader(in io.Reader) io.Reader {
+	buffered := bufio.NewReader(in)
 	assumed := unicode.UTF8
-	switch {
-	case len(start) < 2:
-	case start[0] != 0 && start[1] == 0:
-		assumed = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case start[0] == 0 && start[1] != 0:
+	start, _ := buffered.Peek(2) // a reader that failed here fails again
+	switch bytes.IndexByte(start, 0) {
+	case 0:
 		assumed = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case 1:
+		assumed = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	}
-	return unicode.BOMOverride(assumed.NewDecoder())
+	marks := runes.Predicate(func(r rune) bool { return r == '\ufeff' })
+	return transform.NewReader(buffered, transform.Chain(unicode.BOMOverride(assumed.NewDecoder()), runes.Remove(marks)))
 }
 
-// Text returns data as UTF-8 with plain line ends. Bytes that are not UTF-8
-// become U+FFFD, which is harmless in a comment.
+// Text returns data as NewTextReader reads it, with plain line ends.
 func Text(data []byte) []byte {
-	text, _, _ := transform.Bytes(ToUTF8(data), data) // these decoders replace what they cannot read
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(strings.ToValidUTF8(string(text), "\ufffd")))
+	text, _ := io.ReadAll(NewTextReader(bytes.NewReader(data))) // the decoders replace what they cannot read
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 }
+
+// CountValues is about how many values a parser would allocate for, and takes no memory to tell.
+func CountValues(text []byte) (count int) {
+	for _, start := range []string{"\n", ",", "[", "{", "- ", "? "} {
+		count += bytes.Count(text, []byte(start))
+	}
+	return count
+}
+
+const oddIndentMessage = "indented with a non-breaking or other special space, as pasted from a web page; use plain spaces"
+
+var tooDeep = fmt.Sprintf("nested more than %d levels deep, which is the limit", MaxDepth)
 
 var (
 	oddIndent = regexp.MustCompile(`(?m)^[ -]*[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
@@ -45,7 +63,7 @@ var (
 	template  = regexp.MustCompile(`(?m)^[^#\n]*\{\{`)
 	conflict  = regexp.MustCompile(`(?m)^<{7} `)
 	indented  = regexp.MustCompile(`(?m)^[ \t]+[^\s#]`)
-	yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 )
 
 // plainText refuses, before any parser spends memory on it, what is too large or is not text.
@@ -57,27 +75,25 @@ func plainText(data []byte) ([]byte, *Finding) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, faultf(0, "not a text file; save it as YAML or JSON in UTF-8")
 	}
-	starts := 0 // the marks at which a value can start
-	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
-		starts += bytes.Count(text, []byte(mark))
-	}
-	if starts > maxValues {
+	if CountValues(text) > maxValues {
 		return nil, faultf(0, "more than %d lines or values, which is the limit", maxValues)
 	}
 	// YAML would take these for part of a key, and silently flatten the file.
 	if line := firstLine(text, oddIndent); line > 0 {
-		return nil, faultf(line, "indented with a non-breaking or other special space, as pasted from a web page; use plain spaces")
+		return nil, faultf(line, oddIndentMessage)
 	}
 	return text, nil
 }
 
 func isFlat(text []byte) bool {
-	return !indented.Match(text) && !startsAsJSON(text) && bytes.Count(text, []byte("\n")) > 3
+	return !indented.Match(text) && !StartsAsJSON(text) && bytes.Count(text, []byte("\n")) > 3
 }
 
-func startsAsJSON(text []byte) bool {
-	rest, ok := bytes.CutPrefix(bytes.TrimSpace(text), []byte("{"))
-	return ok && bytes.HasPrefix(bytes.TrimSpace(rest), []byte(`"`))
+// StartsAsJSON tells JSON from YAML's flow style by the quotes around its first key.
+func StartsAsJSON(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	rest := bytes.TrimLeft(text, "[{ \t\r\n")
+	return len(rest) < len(text) && (len(rest) == 0 || rest[0] == '"')
 }
 
 func firstLine(text []byte, pattern *regexp.Regexp) int {
@@ -90,43 +106,60 @@ func firstLine(text []byte, pattern *regexp.Regexp) int {
 
 func lineAt(text []byte, offset int) int { return bytes.Count(text[:offset], []byte("\n")) + 1 }
 
-// explainSyntax names the likely cause of a parser's error, since the parser
-// only says where it gave up.
-func explainSyntax(text []byte, err error) *Finding {
-	if strings.Contains(err.Error(), "exceeded max depth") {
-		return faultf(0, "nested more than %d levels deep, which is the limit", MaxDepth)
-	}
-	if syntax := (*json.SyntaxError)(nil); startsAsJSON(text) && errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) {
-		return faultf(lineAt(text, max(int(syntax.Offset)-1, 0)), "not valid JSON: %v", syntax)
-	}
+// PastingFault looks in text that a parser refused for what pasting or merging left there. It returns nil if there is none.
+func PastingFault(text []byte) *Finding {
 	for _, cause := range []struct {
 		pattern *regexp.Regexp
 		message string
 	}{
 		{codeFence, "a Markdown code fence was pasted with the YAML; remove the lines of backticks"},
 		{conflict, "an unresolved merge conflict starts here"},
+		{oddIndent, oddIndentMessage},
 		{oddSpace, "a non-breaking or other special space follows the colon, as pasted from a web page; use a plain space"},
 		{slashes, "JSON has no comments, and those of YAML start with #"},
 		{tabIndent, "indented with a tab; YAML allows only spaces"},
-		{template, "this looks like a template; render it first"},
 	} {
 		if line := firstLine(text, cause.pattern); line > 0 {
 			return faultf(line, "%s", cause.message)
 		}
 	}
-	line, message := 0, err.Error()
-	if parts := yamlError.FindStringSubmatch(message); parts != nil {
-		line, _ = strconv.Atoi(parts[1]) // 0 where the parser gave none
-		message = shorten(parts[2])
+	return nil
+}
+
+// SyntaxFault takes a YAML parser's error apart. The line is 0 where the parser gave none.
+func SyntaxFault(err error) *Finding {
+	if strings.Contains(err.Error(), "exceeded max depth") {
+		return faultf(0, "%s", tooDeep)
 	}
-	switch {
+	parts := yamlError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	return faultf(line, "not valid YAML: %s", shorten(parts[2]))
+}
+
+// explainSyntax names the likely cause of a parser's error, since the parser
+// only says where it gave up.
+func explainSyntax(text []byte, err error) *Finding {
+	fault := SyntaxFault(err)
+	if fault.Message == tooDeep {
+		return fault
+	}
+	if syntax := (*json.SyntaxError)(nil); StartsAsJSON(text) && errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) {
+		return faultf(lineAt(text, max(int(syntax.Offset)-1, 0)), "not valid JSON: %v", syntax)
+	}
+	if pasted := PastingFault(text); pasted != nil {
+		return pasted
+	}
+	if line := firstLine(text, template); line > 0 {
+		return faultf(line, "this looks like a template; render it first")
+	}
+	switch message := fault.Message; {
 	case isFlat(text):
-		message += "; " + LostIndentation
+		fault.Message += "; " + LostIndentation
 	case strings.Contains(message, "did not find expected key"), strings.Contains(message, "expected '-'"),
 		strings.Contains(message, "are not allowed in this context"), strings.Contains(message, "document start"):
-		message += "; check the indentation from here on, and quote any value that holds a colon"
+		fault.Message += "; check the indentation from here on, and quote any value that holds a colon"
 	case strings.Contains(message, "alphabetic or numeric"):
-		message += `; a value that starts with * or & needs quotes, as in "*"`
+		fault.Message += `; a value that starts with * or & needs quotes, as in "*"`
 	}
-	return faultf(line, "not valid YAML: %s", message)
+	return fault
 }

@@ -77,62 +77,62 @@ func keepsAnnotation(key string) bool {
 	})
 }
 
-// sieve is a tree of the keys to keep. A leaf keeps all that is under it.
-type sieve map[string]sieve
+// fieldMask is a tree of the keys to keep. A leaf keeps all that is under it.
+type fieldMask map[string]fieldMask
 
-func newSieve(paths string) sieve {
-	root := sieve{}
+func newFieldMask(paths string) fieldMask {
+	root := fieldMask{}
 	for path := range strings.FieldsSeq(keptOfAll + " " + paths) {
 		root.add(path)
 	}
 	return root
 }
 
-func (s sieve) add(path string) {
+func (m fieldMask) add(path string) {
 	if before, rest, ok := strings.Cut(path, "{"); ok {
 		choices, after, _ := strings.Cut(rest, "}")
 		for choice := range strings.SplitSeq(choices, ",") {
-			s.add(before + choice + after)
+			m.add(before + choice + after)
 		}
 		return
 	}
 	for key := range strings.SplitSeq(path, ".") {
-		if s[key] == nil {
-			s[key] = sieve{}
+		if m[key] == nil {
+			m[key] = fieldMask{}
 		}
-		s = s[key]
+		m = m[key]
 	}
 }
 
 // saneQuantity keeps out the likes of 1e999999999, which take minutes to parse.
 var saneQuantity = regexp.MustCompile(`^[+-]?[0-9.]{1,40}([a-zA-Z]{0,2}|[eE][+-]?[0-9]{1,2})$`)
 
-// sift drops from a decoded JSON value, in place, what is not to be kept.
-func (s sieve) sift(value any) error {
-	if len(s) == 0 {
+// prune drops from a decoded JSON value, in place, what is not to be kept.
+func (m fieldMask) prune(value any) error {
+	if len(m) == 0 {
 		return nil
 	}
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			if err := s.sift(item); err != nil {
+			if err := m.prune(item); err != nil {
 				return err
 			}
 		}
 	case map[string]any:
 		for key, child := range value {
-			switch below, listed := s[key]; {
+			switch below, listed := m[key]; {
 			case child == nil:
 				delete(value, key)
 			case listed && key != "#" && key != "?":
-				if err := below.sift(child); err != nil {
+				if err := below.prune(child); err != nil {
 					return fmt.Errorf("%s: %w", key, err)
 				}
-			case s["#"] != nil:
+			case m["#"] != nil:
 				if text := fmt.Sprint(child); !saneQuantity.MatchString(text) {
 					return fmt.Errorf("%.80s: %.40q is not a quantity such as 500m or 2Gi", key, text)
 				}
-			case s["?"] != nil:
+			case m["?"] != nil:
 				value[key] = map[string]any{}
 			default:
 				delete(value, key)
@@ -142,8 +142,8 @@ func (s sieve) sift(value any) error {
 	return nil
 }
 
-// siftObject sifts a whole object, and its annotations.
-func (s sieve) siftObject(object map[string]any) error {
+// pruneObject prunes a whole object, and its annotations.
+func (m fieldMask) pruneObject(object map[string]any) error {
 	metadata, _ := object["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
 	for key := range annotations {
@@ -151,5 +151,5 @@ func (s sieve) siftObject(object map[string]any) error {
 			delete(annotations, key)
 		}
 	}
-	return s.sift(object)
+	return m.prune(object)
 }

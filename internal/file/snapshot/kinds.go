@@ -18,7 +18,7 @@ type kind struct {
 	schema.GroupVersionKind
 	resource   cluster.Resource
 	namespaced bool
-	kept       sieve
+	kept       fieldMask
 
 	fresh func() metav1.Object
 	list  func(*cluster.Snapshot) []metav1.Object
@@ -50,7 +50,7 @@ var kinds = []*kind{
 	listed(kubevirtv1.VirtualMachineInstanceMigrationGroupVersionKind, cluster.Migrations, namespaced, keptOfMigrations,
 		func(s *cluster.Snapshot) *[]*kubevirtv1.VirtualMachineInstanceMigration { return &s.Migrations }),
 	{
-		GroupVersionKind: kubevirtv1.KubeVirtGroupVersionKind, resource: cluster.KubeVirts, namespaced: true, kept: newSieve(keptOfKubeVirts),
+		GroupVersionKind: kubevirtv1.KubeVirtGroupVersionKind, resource: cluster.KubeVirts, namespaced: true, kept: newFieldMask(keptOfKubeVirts),
 		fresh: func() metav1.Object { return &kubevirtv1.KubeVirt{} },
 		add:   func(s *cluster.Snapshot, o metav1.Object) { s.KubeVirt.Resource = o.(*kubevirtv1.KubeVirt) },
 		list: func(s *cluster.Snapshot) []metav1.Object {
@@ -63,14 +63,14 @@ var kinds = []*kind{
 }
 
 // keptOfOthers is for the kinds that plugins ask for. Nothing is known of what their other fields hold.
-var keptOfOthers = newSieve("")
+var keptOfOthers = newFieldMask("")
 
 func listed[T any, P interface {
 	*T
 	metav1.Object
 }](gvk schema.GroupVersionKind, resource cluster.Resource, namespaced bool, kept string, field func(*cluster.Snapshot) *[]P) *kind {
 	return &kind{
-		GroupVersionKind: gvk, resource: resource, namespaced: namespaced, kept: newSieve(kept),
+		GroupVersionKind: gvk, resource: resource, namespaced: namespaced, kept: newFieldMask(kept),
 		fresh: func() metav1.Object { return P(new(T)) },
 		add:   func(s *cluster.Snapshot, o metav1.Object) { *field(s) = append(*field(s), o.(P)) },
 		list: func(s *cluster.Snapshot) []metav1.Object {

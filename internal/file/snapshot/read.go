@@ -20,22 +20,19 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
-// The limits on a file, beside those that package bulk sets on each item.
-const (
-	maxBytes   = 4 << 30
-	maxObjects = 1_000_000
-)
-
 // Read reads a snapshot, or the output of kubectl get -o yaml or -o json, of which it keeps
 // only what a snapshot would. The notes say what the file lacks, and what follows from that.
 func Read(in io.Reader) (_ *cluster.Snapshot, notes []string, _ error) {
-	r := &reader{places: map[objectKey]int{}, loads: map[cluster.LoadRequest]*cluster.Load{}}
+	r := &reader{index: map[objectKey]int{}, loads: map[cluster.LoadRequest]*cluster.Load{}}
 	err := bulk.Reader{
 		MaxBytes: maxBytes,
 		Lists:    map[string]func([]byte) error{"": r.item, "items": r.item, "extra": r.extra, "loads": r.load},
 		Rest:     r.document,
 	}.Read(in)
-	if err = cmp.Or(err, r.adopt(metav1.TypeMeta{})); err != nil {
+	if err = cmp.Or(err, r.addKindless(metav1.TypeMeta{})); err != nil {
+		return nil, nil, err
+	}
+	if err := r.queue.decode(); err != nil {
 		return nil, nil, err
 	}
 	for _, o := range r.objects {
@@ -53,9 +50,9 @@ type reader struct {
 	snapshot cluster.Snapshot
 	// ours is set once a Snapshot document has been read.
 	ours    bool
-	count   int
+	queue   queue
 	objects []object
-	places  map[objectKey]int
+	index   map[objectKey]int
 	loads   map[cluster.LoadRequest]*cluster.Load
 	// kindless are the items of a list such as PodList, which gives their kind only once.
 	kindless [][]byte
@@ -69,13 +66,6 @@ type object struct {
 type objectKey struct {
 	kind            *kind
 	namespace, name string
-}
-
-func (r *reader) countOne() error {
-	if r.count++; r.count > maxObjects {
-		return fmt.Errorf("more than %d objects, which is the limit", maxObjects)
-	}
-	return nil
 }
 
 func (r *reader) document(data []byte) error {
@@ -97,7 +87,7 @@ func (r *reader) document(data []byte) error {
 	case head.Kind == "Plan" && group == "evenkeel.io", head.Kind == "DeschedulerPolicy", head.Kind == "Config" && group == "v1":
 		return fmt.Errorf("this is a %s, not a snapshot or kubectl's output", head.Kind)
 	case head.Items != nil:
-		return r.adopt(metav1.TypeMeta{APIVersion: head.APIVersion, Kind: strings.TrimSuffix(head.Kind, "List")})
+		return r.addKindless(metav1.TypeMeta{APIVersion: head.APIVersion, Kind: strings.TrimSuffix(head.Kind, "List")})
 	}
 	return r.item(data)
 }
@@ -120,16 +110,13 @@ func (r *reader) header(data []byte, version string) error {
 	return nil
 }
 
-func (r *reader) item(data []byte) error {
-	if err := r.countOne(); err != nil {
-		return err
-	}
-	return r.itemOf(data, nil)
-}
+func (r *reader) item(data []byte) error { return r.itemOf(data, nil) }
 
-// adopt reads the items that were waiting for their list's kind.
-func (r *reader) adopt(list metav1.TypeMeta) error {
-	for _, data := range r.kindless {
+// addKindless reads the items that were waiting for their list's kind.
+func (r *reader) addKindless(list metav1.TypeMeta) error {
+	for i, data := range r.kindless {
+		r.kindless[i] = nil
+		r.queue.release(data)
 		if err := r.itemOf(data, &list); err != nil {
 			return err
 		}
@@ -148,7 +135,7 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 		return fmt.Errorf("an object (kind %.80q) has no metadata.name", u.GetKind())
 	case u.GetKind() == "" && list == nil:
 		r.kindless = append(r.kindless, data)
-		return nil
+		return r.queue.reserve(data)
 	case u.GetKind() == "":
 		u.SetGroupVersionKind(list.GroupVersionKind())
 	}
@@ -161,37 +148,40 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
 		return r.addExtra(extra{Resource: resourceOf(plural), Object: u.Object})
 	}
-	if err := r.add(k, u.Object); err != nil {
-		return fmt.Errorf("%s %.253q: %w", k.Kind, u.GetName(), err)
+	name := u.GetName()
+	describe := func(err error) error {
+		if err == nil {
+			return nil
+		}
+		return fmt.Errorf("%s %.253q: %w", k.Kind, name, bulk.Plainly(err))
 	}
-	return nil
+	if err := k.kept.pruneObject(u.Object); err != nil {
+		return describe(err)
+	}
+	kept, err := json.Marshal(u.Object)
+	if err != nil {
+		return err
+	}
+	return r.queue.add(kept, func(data []byte) error { return describe(r.add(k, data)) })
 }
 
 func resourceOf(gvr schema.GroupVersionResource) cluster.Resource {
 	return cluster.Resource(gvr.GroupResource().String())
 }
 
-func (r *reader) add(k *kind, fields map[string]any) error {
-	if err := k.kept.siftObject(fields); err != nil {
-		return err
-	}
-	// By way of JSON, because its errors name the field.
-	kept, err := json.Marshal(fields)
-	if err != nil {
-		return err
-	}
+func (r *reader) add(k *kind, data []byte) error {
 	o := object{Object: k.fresh(), kind: k}
-	if err := json.Unmarshal(kept, o.Object); err != nil {
-		return bulk.Plainly(err)
+	if err := json.Unmarshal(data, o.Object); err != nil {
+		return err
 	}
 	identify(o)
 	// kubectl prints an object twice if it is asked twice, as by "all,pods".
 	key := objectKey{k, o.GetNamespace(), o.GetName()}
-	if i, seen := r.places[key]; seen {
+	if i, seen := r.index[key]; seen {
 		r.objects[i] = o
 		return nil
 	}
-	r.places[key] = len(r.objects)
+	r.index[key] = len(r.objects)
 	r.objects = append(r.objects, o)
 	return nil
 }
@@ -212,24 +202,34 @@ func identify(o object) {
 
 func (r *reader) extra(data []byte) error {
 	var e extra
-	if err := cmp.Or(r.countOne(), kjson.Unmarshal(data, &e)); err != nil {
+	if err := kjson.Unmarshal(data, &e); err != nil {
 		return fmt.Errorf("extra: %w", err)
 	}
 	return r.addExtra(e)
 }
 
 func (r *reader) addExtra(e extra) error {
+	if err := keptOfOthers.pruneObject(e.Object); err != nil {
+		return err
+	}
+	kept, err := json.Marshal(e.Object)
+	if err != nil {
+		return err
+	}
 	if r.snapshot.Extra == nil {
 		r.snapshot.Extra = map[cluster.Resource][]*unstructured.Unstructured{}
 	}
-	r.snapshot.Extra[e.Resource] = append(r.snapshot.Extra[e.Resource], &unstructured.Unstructured{Object: e.Object})
-	return keptOfOthers.siftObject(e.Object)
+	object := &unstructured.Unstructured{}
+	r.snapshot.Extra[e.Resource] = append(r.snapshot.Extra[e.Resource], object)
+	return r.queue.add(kept, func(data []byte) error { return kjson.Unmarshal(data, &object.Object) })
 }
 
-// load joins the parts that Write split a load into.
-func (r *reader) load(data []byte) error {
+func (r *reader) load(data []byte) error { return r.queue.add(data, r.addLoad) }
+
+// addLoad joins the parts that Write split a load into.
+func (r *reader) addLoad(data []byte) error {
 	part := &cluster.Load{}
-	if err := cmp.Or(r.countOne(), json.Unmarshal(data, part)); err != nil {
+	if err := json.Unmarshal(data, part); err != nil {
 		return fmt.Errorf("loads: %w", bulk.Plainly(err))
 	}
 	if err := cmp.Or(refuseNulls(data), checkReadings(part)); err != nil {

@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	aNode = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n"}}`
-	aPod  = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p"},"spec":{"nodeName":"n"}}`
+	// aSnapshot lacks its lists and its closing brace.
+	aSnapshot = `{"apiVersion":"evenkeel.io/v1alpha1","kind":"Snapshot","time":"2026-01-05T12:00:00Z",`
+	aNode     = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n"}}`
+	aPod      = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p"},"spec":{"nodeName":"n"}}`
 )
 
 func TestKubectlsOutputReadsTheSameInEveryShape(t *testing.T) {
@@ -98,27 +100,44 @@ var badFiles = map[string]string{
 	"a: b":                               "a document has no kind",
 	"apiVersion: v1\nitems:\n- " + aNode: "cut short",
 	`{"kind":"List","items":[null]}`:     "not a Kubernetes object",
-	`{"kind":"List","apiVersion":"v1","items":[{"metadata":{"name":"x"}}]}`:                "has no kind",
-	`{"apiVersion":"v1","kind":"Pod"}`:                                                     "has no metadata.name",
-	`{"apiVersion":"evenkeel.io/v1alpha1","kind":"Plan"}`:                                  "this is a Plan",
-	`{"apiVersion":"evenkeel.io/v2","kind":"Snapshot"}`:                                    "use a newer one",
-	`{"apiVersion":"evenkeel.io/v1alpha1","kind":"Snapshot"}`:                              "has no time",
-	`{"apiVersion":"evenkeel.io/v1alpha1","kind":"Snapshot","time":"2026-01-05 12:00"}`:    "is not a time such as",
-	`{"loads":[{"nodes":{"n":{"cpu":80}}}]}`:                                               "readings run from 0 to 1",
-	`{"loads":[{"nodes":{"n":{"cpu":null}}}]}`:                                             `node "n" has a reading that is null`,
-	`{"loads":[{"nodes":{"n":null}}]}`:                                                     `node "n" has a reading that is null`,
-	`{"loads":[{"nodes":{"n":{"past":[{"value":null}]}}}]}`:                                `node "n" has a reading that is null`,
-	"loads:\n- vms:\n    a/b:\n      memory:\n":                                            `VM "a/b" has a reading that is null`,
-	strings.Replace(aPod, `"n"`, `7`, 1):                                                   `Pod "p": spec.nodeName cannot be this number`,
-	strings.Replace(aPod, `"nodeName":"n"`, `"overhead":{"cpu":"1e-999999999"}`, 1):        "is not a quantity",
-	strings.Replace(aPod, `"nodeName":"n"`, `"overhead":{"cpu":1e300}`, 1):                 "is not a quantity",
-	strings.Replace(aPod, `"nodeName":"n"`, `"volumes":[{"emptyDir":{"medium":true}}]`, 1): "spec.volumes.emptyDir.medium cannot be",
+	`{"kind":"List","apiVersion":"v1","items":[{"metadata":{"name":"x"}}]}`:                                                   "has no kind",
+	`{"apiVersion":"v1","kind":"Pod"}`:                                                                                        "has no metadata.name",
+	`{"apiVersion":"evenkeel.io/v1alpha1","kind":"Plan"}`:                                                                     "this is a Plan",
+	`{"apiVersion":"evenkeel.io/v2","kind":"Snapshot"}`:                                                                       "use a newer one",
+	`{"apiVersion":"evenkeel.io/v1alpha1","kind":"Snapshot"}`:                                                                 "has no time",
+	`{"apiVersion":"evenkeel.io/v1alpha1","kind":"Snapshot","time":"2026-01-05 12:00"}`:                                       "is not a time such as",
+	aSnapshot + `"loads":[{"nodes":{"n":{"cpu":80}}}]}`:                                                                       "readings run from 0 to 1",
+	aSnapshot + `"loads":[{"nodes":{"n":{"cpu":null}}}]}`:                                                                     `node "n" has a reading that is null`,
+	aSnapshot + `"loads":[{"nodes":{"n":null}}]}`:                                                                             `node "n" has a reading that is null`,
+	aSnapshot + `"loads":[{"nodes":{"n":{"past":[{"value":null}]}}}]}`:                                                        `node "n" has a reading that is null`,
+	"apiVersion: evenkeel.io/v1alpha1\nkind: Snapshot\ntime: 2026-01-05T12:00:00Z\nloads:\n- vms:\n    a/b:\n      memory:\n": `VM "a/b" has a reading that is null`,
+	strings.Replace(aPod, `"n"`, `7`, 1):                                                                                      `Pod "p": spec.nodeName cannot be this number`,
+	strings.Replace(aPod, `"nodeName":"n"`, `"overhead":{"cpu":"1e-999999999"}`, 1):                                           "is not a quantity",
+	strings.Replace(aPod, `"nodeName":"n"`, `"overhead":{"cpu":1e300}`, 1):                                                    "is not a quantity",
+	strings.Replace(aPod, `"nodeName":"n"`, `"volumes":[{"emptyDir":{"medium":true}}]`, 1):                                    "spec.volumes.emptyDir.medium cannot be",
 }
 
 func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for text, want := range badFiles {
 		if _, _, err := snapshot.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAFileThatWouldDecodeToFarMoreThanItsSizeIsRefusedUndecoded(t *testing.T) {
+	pod := func(container string, count int) string {
+		return strings.Replace(aPod, `"nodeName":"n"`, `"containers":[`+strings.Repeat(container+",", count)+"{}]", 1)
+	}
+	// Decoding would find this pod's fault first.
+	undecodable := strings.Replace(aPod, `"n"`, `7`, 1)
+	for text, want := range map[string]string{
+		strings.Repeat(pod("{}", 40_000), 10):   "more than 250000 maps",
+		strings.Repeat(pod("null", 40_000), 10): "more than 250000 maps",
+		pod("0", 300_000):                       "more than 262144 lines or values",
+	} {
+		if _, _, err := snapshot.Read(strings.NewReader(undecodable + text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.90s: got %v, want %q", text, err, want)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func Write(to io.Writer, s *cluster.Snapshot) error {
 			fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 			if err == nil {
 				fields["apiVersion"], fields["kind"] = k.ToAPIVersionAndKind()
-				err = k.kept.siftObject(fields)
+				err = k.kept.pruneObject(fields)
 			}
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", k.Kind, object.GetName(), err)
@@ -70,7 +70,7 @@ func Write(to io.Writer, s *cluster.Snapshot) error {
 	for _, resource := range slices.Sorted(maps.Keys(s.Extra)) {
 		for _, object := range slices.SortedFunc(slices.Values(s.Extra[resource]), byName) {
 			fields := object.DeepCopy().Object
-			if err := keptOfOthers.siftObject(fields); err != nil {
+			if err := keptOfOthers.pruneObject(fields); err != nil {
 				return err
 			}
 			w.item(extra{Resource: resource, Object: fields})
