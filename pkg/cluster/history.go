@@ -86,6 +86,8 @@ type PastMove struct {
 	Landed string `json:"landed,omitempty"`
 	// Replacement is the pod that took an evicted pod's place.
 	Replacement types.UID `json:"replacement,omitempty"`
+	// Replicas is set while an evicted pod awaits its replacement.
+	Replicas *Replicas `json:"replicas,omitempty"`
 
 	// Shares is the pod's load when it left, by LoadRequest.String. Readings lag, and the pod is gone by then.
 	Shares map[string]PodLoad `json:"shares,omitempty"`
@@ -93,6 +95,14 @@ type PastMove struct {
 	SourceScore float64 `json:"sourceScore,omitempty"`
 	// ObservedGain is the relief that the readings showed once they had caught up.
 	ObservedGain *float64 `json:"observedGain,omitempty"`
+}
+
+// Replicas says which pods a workload had when one was evicted, so that a new one is known without comparing two machines' clocks.
+type Replicas struct {
+	// Newest names the few that were created last.
+	Newest []types.UID `json:"newest"`
+	// RestCreatedBy is the latest creation time among the others.
+	RestCreatedBy time.Time `json:"restCreatedBy,omitzero"`
 }
 
 // Over reports whether the move has ended, well or badly.

@@ -15,8 +15,6 @@ const (
 	evictionPatience = time.Minute
 	// backgroundPatience is the same for a move in the background whose evictor does not follow it.
 	backgroundPatience = 10 * time.Minute
-	// replacementPatience is how long after an eviction a new pod is still taken for its replacement.
-	replacementPatience = 10 * time.Minute
 
 	requestEvictOnlyAnnotation = "descheduler.alpha.kubernetes.io/request-evict-only"
 )
@@ -64,7 +62,8 @@ func (r *run) update(move cluster.PastMove) {
 	if i < 0 && move.Over() {
 		return
 	}
-	if move.Over() && move.Ended.IsZero() {
+	// An evictor may have the end from a node's clock, so one that cannot be right is not believed.
+	if move.Over() && (move.Ended.IsZero() || move.Ended.Before(move.Started.Truncate(time.Second)) || move.Ended.After(r.plan.Time)) {
 		move.Ended = r.plan.Time
 	}
 	if i < 0 {
@@ -108,38 +107,4 @@ func (r *run) followPod(move cluster.PastMove) cluster.PastMove {
 		move.State, move.Detail = cluster.Failed, "the pod was still there after "+patience.String()
 	}
 	return move
-}
-
-// findReplacements watches where the replacements of evicted pods land, and rests a workload on a node that it came back to.
-// Replicas are alike, so any new one on the node that a pod left counts as that pod's return, and those are matched first.
-func (r *run) findReplacements() {
-	history := &r.plan.History
-	taken := map[string]bool{}
-	for _, move := range history.Moves {
-		taken[string(move.Replacement)] = true
-	}
-	for _, returned := range []bool{true, false} {
-		for i := range history.Moves {
-			move := &history.Moves[i]
-			workload := r.view.Workload(move.Workload)
-			if move.State != cluster.Succeeded || move.VM != "" || move.Landed != "" || workload == nil {
-				continue
-			}
-			// Creation times are whole seconds, from another clock.
-			earliest, latest := move.Started.Add(-2*time.Second), move.Started.Add(replacementPatience)
-			for _, pod := range workload.Pods {
-				created, node := pod.CreationTimestamp.Time, pod.Spec.NodeName
-				if taken[string(pod.UID)] || pod.UID == move.UID || node == "" || (node == move.From) != returned ||
-					created.Before(earliest) || created.After(latest) {
-					continue
-				}
-				taken[string(pod.UID)] = true
-				move.Landed, move.Replacement = node, pod.UID
-				if returned && !move.Restart {
-					rest(history, restKey{move.Workload, node}, r.plan.Time, failedRestCycles, "its last replacement came straight back to this node")
-				}
-				break
-			}
-		}
-	}
 }

@@ -54,7 +54,7 @@ func (p *Plan) Remember(started time.Time, outcomes []Outcome) cluster.History {
 	for _, outcome := range outcomes {
 		move := cluster.PastMove{
 			MoveRef: outcome.Move.MoveRef, Handle: outcome.Handle, State: cluster.Running, Started: started,
-			Shares: outcome.Move.Shares, SourceScore: scores[spellKey{outcome.Move.Profile, outcome.Move.From}],
+			Shares: outcome.Move.Shares, Replicas: outcome.Move.Replicas, SourceScore: scores[spellKey{outcome.Move.Profile, outcome.Move.From}],
 		}
 		if outcome.Err != nil {
 			move.Detail = outcome.Err.Error()
@@ -105,7 +105,7 @@ func (r *run) forget() {
 	history, now := &r.plan.History, r.plan.Time
 	surplus := len(history.Moves) - mostMoves
 	history.Moves = slices.DeleteFunc(history.Moves, func(m cluster.PastMove) bool {
-		stale := m.Over() && (surplus > 0 || now.Sub(m.Ended) > max(keepMoves, 2*history.Interval))
+		stale := m.Over() && !r.awaitsReplacement(m) && (surplus > 0 || now.Sub(m.Ended) > max(keepMoves, 2*history.Interval))
 		if stale {
 			surplus--
 		}

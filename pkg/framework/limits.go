@@ -2,6 +2,7 @@ package framework
 
 import (
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
@@ -27,6 +28,9 @@ type tally struct {
 	workloads  map[*cluster.Workload]uint
 	unready    map[*cluster.Workload]uint
 	budgets    map[*policyv1.PodDisruptionBudget]int32
+	replicas   map[*cluster.Workload]*cluster.Replicas
+	// missing counts each workload's evicted pods that were not recreated. It is nil until it is first needed.
+	missing map[types.UID]uint
 }
 
 func (r *run) countFlights() {
@@ -36,6 +40,7 @@ func (r *run) countFlights() {
 		workloads:  map[*cluster.Workload]uint{},
 		unready:    map[*cluster.Workload]uint{},
 		budgets:    map[*policyv1.PodDisruptionBudget]int32{},
+		replicas:   map[*cluster.Workload]*cluster.Replicas{},
 	}
 	for _, flight := range r.view.Flights() {
 		r.tally.count(flight.Pod)
@@ -62,18 +67,25 @@ func (r *run) limitVerdict(pod *cluster.Pod) Verdict {
 		return refuse(NodeLimit, codeNodeLimit, "maxNoOfPodsToEvictPerNode", p.MaxNoOfPodsToEvictPerNode)
 	case reached(t.namespaces[pod.Namespace], p.MaxNoOfPodsToEvictPerNamespace):
 		return refuse(NamespaceLimit, codeNamespaceLimit, "maxNoOfPodsToEvictPerNamespace", p.MaxNoOfPodsToEvictPerNamespace)
-	case p.MaxNoOfPodsToEvictPerWorkload != nil && pod.Active() && reached(t.disturbed(pod), p.MaxNoOfPodsToEvictPerWorkload):
-		return refuse(WorkloadLimit, codeWorkloadLimit, "maxNoOfPodsToEvictPerWorkload", p.MaxNoOfPodsToEvictPerWorkload)
+	case p.MaxNoOfPodsToEvictPerWorkload != nil && pod.Active() && reached(r.disturbed(pod), p.MaxNoOfPodsToEvictPerWorkload):
+		verdict := refuse(WorkloadLimit, codeWorkloadLimit, "maxNoOfPodsToEvictPerWorkload", p.MaxNoOfPodsToEvictPerWorkload)
+		if missing := t.missing[pod.Workload().UID]; missing > 0 {
+			verdict.Reasons[0] = cluster.Because(codeWorkloadLimit, "%s: its owner has not recreated %d of the pods that were evicted", verdict.Reasons[0], missing)
+		}
+		return verdict
 	}
 	return Verdict{}
 }
 
 // disturbed counts the replicas that stand against moving one more. Unready ones do not stand
-// against a pod that is unready itself, or a workload that crashes throughout could never be mended.
-func (t *tally) disturbed(pod *cluster.Pod) uint {
-	workload := pod.Workload()
+// against a pod that is unready itself, or a workload that crashes throughout could never recover.
+func (r *run) disturbed(pod *cluster.Pod) uint {
+	t, workload := &r.tally, pod.Workload()
+	if t.missing == nil {
+		t.missing = r.notRecreated()
+	}
 	if !pod.Ready() {
-		return t.workloads[workload]
+		return t.workloads[workload] + t.missing[workload.UID]
 	}
 	unready, known := t.unready[workload]
 	if !known {
@@ -87,8 +99,8 @@ func (t *tally) disturbed(pod *cluster.Pod) uint {
 				starting++
 			}
 		}
-		// A terminating pod and its starting replacement are one missing replica.
-		unready = max(starting, terminating)
+		// A terminating pod and its replacement, starting or yet to be made, are one missing replica.
+		unready = max(starting+t.missing[workload.UID], terminating)
 		t.unready[workload] = unready
 	}
 	return t.workloads[workload] + unready

@@ -46,6 +46,8 @@ type PlannedMove struct {
 	GracePeriodSeconds *int64 `json:"gracePeriodSeconds,omitempty"`
 	// Shares is the pod's load, by cluster.LoadRequest.String.
 	Shares map[string]cluster.PodLoad `json:"shares,omitempty"`
+	// Replicas is for the history, to tell the pod's replacement by.
+	Replicas *cluster.Replicas `json:"-"`
 }
 
 // Stay says why a pod is left where it is.

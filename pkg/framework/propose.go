@@ -176,6 +176,7 @@ func (c *Cycle) accept(move Move, j judgement) {
 		},
 		Point: c.point, Cost: move.Cost, Hold: c.scope.hold, GracePeriodSeconds: r.planner.policy.GracePeriodSeconds,
 	}
+	planned.Replicas = r.replicasBefore(move, j.claim)
 	if vm := pod.VM(); vm != nil && pod.Active() {
 		planned.VM = vm.Name
 	}

@@ -140,7 +140,7 @@ func (r *run) instantiate(s *scope, broken map[*config]*breakage) {
 			continue
 		}
 		r.executing.Store(c)
-		built, err := c.build()
+		built, err := c.buildFor(r.view)
 		if err != nil {
 			r.plan.Failures = append(r.plan.Failures, Failure{Profile: s.name, Plugin: c.name, Message: err.Error()})
 			continue

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -66,7 +67,13 @@ func Planner(t testing.TB, registry framework.Registry, text string) *framework.
 // Plan plans one cycle, and fails the test if a plugin fails.
 func (c *Cluster) Plan(t testing.TB, planner *framework.Planner) Result {
 	t.Helper()
-	plan, err := planner.Plan(t.Context(), &c.Snapshot)
+	snapshot := c.Snapshot
+	snapshot.Extra = map[cluster.Resource][]*unstructured.Unstructured{}
+	for _, kind := range planner.Needs().Resources {
+		resource := cluster.Resource(kind.GroupResource().String())
+		snapshot.Extra[resource] = c.Extra[resource]
+	}
+	plan, err := planner.Plan(t.Context(), &snapshot)
 	if err != nil {
 		t.Fatal(err)
 	}

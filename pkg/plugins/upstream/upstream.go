@@ -18,10 +18,7 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
-const (
-	codeRefused      cluster.Code = "RefusedByPlugin"
-	codePluginFailed cluster.Code = "PluginFailed"
-)
+const codeRefused cluster.Code = "RefusedByPlugin"
 
 // Plugin is what upstream's pluginregistry.Register is given, and what the plugin reads.
 type Plugin struct {
@@ -180,7 +177,7 @@ func (h *host) ask(c *framework.Cycle, pod *cluster.Pod, passes func(frameworkty
 	}
 	passed := handle.fault() == nil && passes(h.filter, pod.Pod)
 	if err := handle.fault(); err != nil {
-		return []cluster.Reason{cluster.Because(codePluginFailed, "%s gave no verdict: %v", h.plugin.Name, err)}
+		return c.Fail(err)
 	}
 	if !passed {
 		return []cluster.Reason{cluster.Because(codeRefused, "%s does not let it move", h.plugin.Name)}

@@ -219,10 +219,20 @@ namespaceLabelSelector: {matchLabels: {kubernetes.io/metadata.name: default}}`, 
 	result.WantStay(t, "single", "RefusedByPlugin")
 }
 
-func TestAFilterThatCannotBeBuiltLetsNothingMove(t *testing.T) {
+func TestAFilterThatCannotBeBuiltLetsNothingMoveAndFailsOnce(t *testing.T) {
 	c := ft.NewCluster("a", "b")
 	c.AddPod("web", "a")
-	c.Run(t, stockFilter, "priorityThreshold: {name: missing}", ft.ProposeAll).WantStay(t, "web", "PluginFailed")
+	c.AddPod("db", "a")
+	planner := ft.Planner(t, framework.Registry{stockFilter, ft.ProposeAll}, `profiles:
+- name: p
+  pluginConfig: [{name: StockEvictor, args: {priorityThreshold: {name: missing}}}]
+  plugins: {deschedule: {enabled: [ProposeAll]}, filter: {enabled: [StockEvictor]}}`)
+	planned, err := planner.Plan(t.Context(), &c.Snapshot)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ft.Result{Plan: planned}.WantStay(t, "web", "PluginFailed")
+	wantFailure(t, ft.Result{Plan: planned}, "StockEvictor", `"missing" not found`)
 }
 
 func TestUpstreamsOwnBalancePluginRunsAtItsPointAlone(t *testing.T) {
