@@ -187,7 +187,7 @@ func (o *Observer) Objects(ctx context.Context) (*cluster.Snapshot, error) {
 	if err := o.InTouch(ctx); err != nil {
 		return nil, err
 	}
-	snapshot := &cluster.Snapshot{Time: time.Now()}
+	snapshot := &cluster.Snapshot{Time: o.Now()}
 	var migrationsErr error
 	for _, m := range o.current() {
 		err := m.await(ctx)

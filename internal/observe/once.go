@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,7 +42,7 @@ func Once(ctx context.Context, config *rest.Config, wants Wants) (*cluster.Snaps
 	}
 	lists.Wait()
 
-	snapshot := &cluster.Snapshot{Time: time.Now()}
+	snapshot := &cluster.Snapshot{Time: a.clock.now()}
 	for i, s := range sources {
 		if err := s.put(snapshot, objects[i], errs[i]); err != nil {
 			return nil, err

@@ -2,7 +2,9 @@ package observe
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,20 +41,22 @@ type api struct {
 	typed    *kubernetes.Clientset
 	kubeVirt *rest.RESTClient
 	dynamic  *dynamic.DynamicClient
+	clock    serverClock
 }
 
 func newAPI(config *rest.Config) (*api, error) {
+	a := &api{}
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, &a.clock} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	a := &api{}
 	if a.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
 
 	// A list asks for one page at a time, so a rate limit would only make it outlive its continue token.
-	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
 
 	protobuf := rest.CopyConfig(config)
@@ -220,6 +224,8 @@ func (s source) put(snapshot *cluster.Snapshot, objects []runtime.Object, err er
 		return fmt.Errorf("reading %s: %w", s.name, err)
 	case !apierrors.IsNotFound(err):
 		markUnreadable(snapshot, s.name, err)
+	case s.extra:
+		markUnreadable(snapshot, s.name, errors.New("the cluster does not serve them as "+s.version.String()))
 	}
 	return nil
 }

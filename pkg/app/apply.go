@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/run/apply"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
@@ -67,7 +69,7 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), "The plan has no moves.")
 		return err
 	}
-	if age := time.Since(plan.Time); f.maxAge > 0 && age > f.maxAge {
+	if age := f.now(cmd.Context()).Sub(plan.Time); f.maxAge > 0 && age > f.maxAge {
 		return fmt.Errorf("the plan is of the cluster as it was %s ago, and load may have changed; plan again, or raise --max-age", age.Round(time.Second))
 	}
 	planner, err := f.planner(cmd, registry, plan)
@@ -83,6 +85,16 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 		return errReported
 	}
 	return err
+}
+
+// now goes by the API server's clock, as the plan's time does. A cluster that is out of reach is reported after the plan's own faults.
+func (f *applyFlags) now(ctx context.Context) time.Time {
+	if config, err := f.cluster.restConfig(); err == nil {
+		if now, err := observe.Now(ctx, config); err == nil {
+			return now
+		}
+	}
+	return time.Now()
 }
 
 func (f *applyFlags) planner(cmd *cobra.Command, registry framework.Registry, plan *report.Plan) (*framework.Planner, error) {

@@ -22,9 +22,10 @@ func (e *evictor) cooldown(vm *cluster.VM, now time.Time) (cluster.Reason, bool)
 		}
 	}
 	state := vm.Status.MigrationState
-	stateEnded := state != nil && state.EndTimestamp != nil
+	end, stateEnded := vm.MigrationEnd()
 	if stateEnded {
-		count(spanOfState(state))
+		written := spanOfState(state)
+		count(span{start: written.start.Add(end.Sub(written.end)), end: end})
 	}
 	for _, migration := range vm.Migrations() {
 		counted := stateEnded && state.MigrationUID == migration.UID

@@ -74,7 +74,7 @@ func (e *evictor) followEvacuation(c *framework.Cycle, vm *cluster.VM, move *clu
 	seen := move.Handle != ""
 	for _, migration := range vm.Migrations() {
 		if migration.Annotations[kubevirtv1.EvacuationMigrationAnnotation] != move.From ||
-			migration.IsFinal() && spanOf(migration).end.Before(move.Started.Add(-clockSkew)) {
+			migration.IsFinal() && migration.Name != move.Handle && migration.CreationTimestamp.Time.Before(move.Started.Add(-dateRounding)) {
 			continue
 		}
 		move.Handle = migration.Name

@@ -17,8 +17,8 @@ import (
 const (
 	// cacheLag is how long a move may go unseen before it counts as never begun.
 	cacheLag = time.Minute
-	// clockSkew allows for objects' times being whole seconds, from another clock.
-	clockSkew = 2 * time.Second
+	// dateRounding allows for the API server telling its time in whole seconds.
+	dateRounding = 2 * time.Second
 	// setUpPatience is how many times stuckAfter a target that has a node may take to start, as when it pulls an image.
 	setUpPatience = 5
 	// defaultCompletionTimeout is KubeVirt's, in seconds per GiB.
@@ -199,7 +199,7 @@ func leftSource(vm *cluster.VM, move *cluster.PastMove) bool {
 
 func succeed(move *cluster.PastMove, landed string, state *kubevirtv1.VirtualMachineInstanceMigrationState) {
 	move.State, move.Detail, move.Landed = cluster.Succeeded, "", landed
-	if state != nil && state.EndTimestamp != nil && !state.EndTimestamp.Time.Before(move.Started.Add(-clockSkew)) {
+	if state != nil && state.EndTimestamp != nil {
 		move.Ended = state.EndTimestamp.Time
 	}
 }

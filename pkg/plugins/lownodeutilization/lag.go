@@ -38,8 +38,8 @@ func findTransfers(c *framework.Cycle, load *cluster.Load) []transfer {
 	}
 	for _, vm := range view.VMs() {
 		state := vm.Status.MigrationState
-		if state != nil && state.EndTimestamp != nil && !state.Failed && state.TargetNode == vm.Status.NodeName && vm.Pod() != nil {
-			add(transfer{from: view.Node(state.SourceNode), to: view.Node(state.TargetNode), pod: vm.Pod(), end: state.EndTimestamp.Time})
+		if end, ended := vm.MigrationEnd(); ended && !state.Failed && state.TargetNode == vm.Status.NodeName && vm.Pod() != nil {
+			add(transfer{from: view.Node(state.SourceNode), to: view.Node(state.TargetNode), pod: vm.Pod(), end: end})
 		}
 	}
 	evicted := map[*cluster.Pod]bool{}
