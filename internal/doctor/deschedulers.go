@@ -11,14 +11,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/evenkeel-io/descheduler/internal/run/openshift"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
 const nameLabel = "app.kubernetes.io/name"
 
-// checkDeschedulers reports the running deschedulers that are not in dry run, if they are more than one install of ours.
+// checkDeschedulers reports the running deschedulers that are not in dry run, if they are more than one install of ours,
+// and any of ours that cannot act for want of its lease.
 func (e Exam) checkDeschedulers(ctx context.Context, view *cluster.View) Findings {
 	var ours, others []string
+	var leases Findings
 	seen := map[*cluster.Workload]bool{}
 	for _, pod := range view.Pods() {
 		if pod.Status.Phase != corev1.PodRunning || pod.Terminating() || seen[pod.Workload()] {
@@ -29,9 +32,10 @@ func (e Exam) checkDeschedulers(ctx context.Context, view *cluster.View) Finding
 			continue
 		}
 		seen[pod.Workload()] = true
-		switch {
-		case isDryRun(e.commandLine(ctx, pod)):
+		switch whole := e.fetch(ctx, pod); {
+		case isDryRun(commandLine(whole)):
 		case isOurs:
+			leases = append(leases, e.checkLease(ctx, view, whole)...)
 			ours = append(ours, "pod "+pod.String()+" (Evenkeel)")
 		default:
 			others = append(others, "pod "+pod.String())
@@ -39,19 +43,22 @@ func (e Exam) checkDeschedulers(ctx context.Context, view *cluster.View) Finding
 	}
 	const check = "deschedulers"
 	if len(others) == 0 && len(ours) < 2 {
-		return Findings{{Check: check, Severity: OK, Message: "no other is at work"}}
+		return append(leases, Finding{Check: check, Severity: OK, Message: "no other is at work"})
 	}
-	return Findings{{
+	return append(leases, Finding{
 		Check: check, Severity: Warning, Details: append(others, ours...),
 		Message: "another is at work, and two can undo each other's moves",
 		Cure:    "keep one, or put the other in dry run",
-	}}
+	})
 }
 
 // recognize knows the pods of upstream, OpenShift and Koordinator by their labels or images, and leaves their operators out.
 func recognize(pod *corev1.Pod) (isDescheduler, isOurs bool) {
 	if pod.Labels[nameLabel] == "evenkeel" {
 		return pod.Labels["app.kubernetes.io/component"] == "descheduler", true
+	}
+	if openshift.IsSoftTainter(pod) {
+		return true, false
 	}
 	for _, container := range pod.Spec.Containers {
 		repository, _, _ := strings.Cut(path.Base(container.Image), ":")
@@ -73,17 +80,21 @@ func isDryRun(commandLine []string) bool {
 	return dry
 }
 
-// commandLine fetches what a snapshot drops. If that fails it returns nothing, and the pod counts as acting.
-func (e Exam) commandLine(ctx context.Context, pod *cluster.Pod) []string {
+// fetch returns a pod with the parts that a snapshot drops. If that fails it has no flags, and so counts as acting.
+func (e Exam) fetch(ctx context.Context, pod *cluster.Pod) *corev1.Pod {
 	// A list, since the descheduler's account may not get.
 	found, err := e.Client.CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Name).String(),
 	})
 	if err != nil || len(found.Items) == 0 {
-		return nil
+		return pod.Pod
 	}
+	return &found.Items[0]
+}
+
+func commandLine(pod *corev1.Pod) []string {
 	var words []string
-	for _, container := range found.Items[0].Spec.Containers {
+	for _, container := range pod.Spec.Containers {
 		words = slices.Concat(words, container.Command, container.Args)
 	}
 	return words

@@ -237,6 +237,25 @@ func TestEachFaultIsOneFindingThatNamesItsCauseAndItsCure(t *testing.T) {
 			},
 			doctor.Warning, []string{"- pod default/one (Evenkeel)", "- pod default/two (Evenkeel)"},
 		},
+		"OpenShift's soft tainter": {
+			func(p *patient) {
+				p.AddPod("tainter", "a", ft.InNamespace("openshift-kube-descheduler-operator"), ft.Labelled("app", "softtainer"))
+			},
+			doctor.Warning, []string{"- pod openshift-kube-descheduler-operator/tainter"},
+		},
+		"a lease that may not be taken": {
+			func(p *patient) {
+				p.AddPod("ours", "a", running("localhost/evenkeel/descheduler", "--v", "3", "--leader-elect", "--leader-elect-resource-namespace", "default"))
+				p.denied = []string{"update leases"}
+			},
+			doctor.Failure, []string{"may not take the lease default/descheduler", "- it lacks update on leases"},
+		},
+		"a lease in a namespace that does not exist": {
+			func(p *patient) {
+				p.AddPod("ours", "a", running("localhost/evenkeel/descheduler", "--leader-elect=true", "--leader-elect-resource-namespace=gone"))
+			},
+			doctor.Failure, []string{"- there is no namespace gone"},
+		},
 		"OpenShift's stranded taint": {
 			func(p *patient) {
 				p.Node("a").Spec.Taints = []corev1.Taint{softTaint("true")}

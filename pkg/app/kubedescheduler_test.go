@@ -123,17 +123,20 @@ func TestBesideOpenShiftsOwnDeschedulerARunPlansButWritesNothing(t *testing.T) {
 	c := taintedCluster()
 	c.AddPod("web", "a")
 	c.AddPod("descheduler-1", "b", frameworktest.InNamespace(operatorNamespace), frameworktest.Labelled("app", "descheduler"))
+	c.AddPod("softtainter-1", "b", frameworktest.InNamespace(operatorNamespace), frameworktest.Labelled("app", "softtainer"))
 	server := apitest.Start(t, &c.Snapshot)
 	putResource(t, server, "mode: Automatic")
 	p := startRun(t, server.URL, watchingResource, looped)
 	p.awaitLog("OpenShift's own descheduler is installed")
 	p.awaitLog("Would move")
+	server.Delete("pods", operatorNamespace, "descheduler-1")
+	p.awaitLog("pod " + operatorNamespace + "/softtainter-1")
 	p.awaitCycles(1)
 	if writes := server.Writes(""); len(writes) > 0 {
 		t.Errorf("the writes are %v", writes)
 	}
 
-	server.Delete("pods", operatorNamespace, "descheduler-1")
+	server.Delete("pods", operatorNamespace, "softtainter-1")
 	awaitEvicted(t, server, "web")
 	awaitCondition(t, server, "Acting=True Automatic")
 }

@@ -103,6 +103,9 @@ func (r *run) run(ctx context.Context) error {
 	defer cycles.Close()
 
 	endpoints := serve.Endpoints{Alive: cycles.Alive, Ready: cycles.Ready}
+	if election != nil {
+		endpoints.Ready = func(ctx context.Context) error { return errors.Join(cycles.Ready(ctx), election.Refused()) }
+	}
 	if !r.flags.noMetrics {
 		endpoints.Metrics = config.Metrics.Handler()
 	}

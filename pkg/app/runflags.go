@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/config"
 	"k8s.io/component-base/config/options"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/evenkeel-io/descheduler/internal/report/serve"
 	"github.com/evenkeel-io/descheduler/internal/report/tracing"
+	"github.com/evenkeel-io/descheduler/internal/run/lease"
 )
 
 const intervalFlag = "descheduling-interval"
@@ -52,12 +51,7 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 	flags.Float32Var(&f.cluster.qps, "client-connection-qps", defaultQPS, "Most writes a second to the API server.")
 	flags.IntVar(&f.cluster.burst, "client-connection-burst", defaultBurst, "Most writes in a burst.")
 
-	f.election = config.LeaderElectionConfiguration{
-		LeaseDuration: metav1.Duration{Duration: 137 * time.Second},
-		RenewDeadline: metav1.Duration{Duration: 107 * time.Second},
-		RetryPeriod:   metav1.Duration{Duration: 26 * time.Second},
-		ResourceLock:  resourcelock.LeasesResourceLock, ResourceNamespace: metav1.NamespaceSystem, ResourceName: "descheduler",
-	}
+	f.election = lease.Defaults()
 	options.BindLeaderElectionFlags(&f.election, flags)
 
 	f.serving.AddFlags(flags)

@@ -95,6 +95,11 @@ func decodeKubeDescheduler(c candidate, o Options) (*Policy, Problems) {
 	if e.has(kubeVirtRelieveAndMigrate) && e.custom.DevDeviationThresholds != "" && e.custom.DevLowNodeUtilizationThresholds != "" {
 		e.add(Error, customizationsPath+"devDeviationThresholds", "cannot be given together with devLowNodeUtilizationThresholds, which asks for fixed bounds")
 	}
+	// OpenShift's operator writes the whole spec back to add observedConfig, with false for each switch that was left out.
+	if tainter := e.custom.DevEnableSoftTainter; e.has(kubeVirtRelieveAndMigrate) && tainter != nil && !*tainter && len(spec.ObservedConfig) > 0 {
+		e.add(Warning, customizationsPath+"devEnableSoftTainter", "false turns soft taints off, but may have been written by OpenShift's operator, "+
+			"which ignores it; remove it to keep the taints, or remove spec.observedConfig to confirm it")
+	}
 	p.settings = &settings
 	for i := range p.Profiles {
 		p.Profiles[i].DryRun = settings.DryRun

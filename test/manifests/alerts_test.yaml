@@ -28,6 +28,17 @@ tests:
       - {eval_time: 20m, expr: *firing, exp_samples: []}
       - {eval_time: 30m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelDown"}', value: 1}]}
 
+  - name: replicas that all stand by fire until one leads
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'descheduler_leader{job="evenkeel", pod="a"}', values: 0x20 1x20}
+      - {series: 'descheduler_leader{job="evenkeel", pod="b"}', values: 0x40}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing, exp_samples: []}
+      - {eval_time: 16m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelNoLeader"}', value: 1}]}
+      - {eval_time: 40m, expr: *firing, exp_samples: []}
+
   - name: a refused policy fires once for all replicas, until it is mended
     interval: 1m
     input_series:

@@ -3,6 +3,8 @@
 package lease
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -29,6 +33,16 @@ type Lease struct {
 	settings config.LeaderElectionConfiguration
 	lock     *lock
 	won      chan struct{}
+}
+
+// Defaults returns the settings that upstream's flags start from.
+func Defaults() config.LeaderElectionConfiguration {
+	return config.LeaderElectionConfiguration{
+		LeaseDuration: metav1.Duration{Duration: 137 * time.Second},
+		RenewDeadline: metav1.Duration{Duration: 107 * time.Second},
+		RetryPeriod:   metav1.Duration{Duration: 26 * time.Second},
+		ResourceLock:  resourcelock.LeasesResourceLock, ResourceNamespace: metav1.NamespaceSystem, ResourceName: "descheduler",
+	}
 }
 
 // New checks the settings. It makes no request.
@@ -97,6 +111,16 @@ func (l *Lease) Held() error {
 	return nil
 }
 
+// Refused returns why the API server does not let this replica take the lease, or nil. That another holds it is no such reason.
+func (l *Lease) Refused() error {
+	l.lock.mu.Lock()
+	defer l.lock.mu.Unlock()
+	if err := cmp.Or(l.lock.readRefusal, l.lock.writeRefusal); err != nil {
+		return fmt.Errorf("the lease %s cannot be taken: %w", l.lock.Describe(), err)
+	}
+	return nil
+}
+
 // Run stands for election whenever able returns nil, until the context ends. It then gives the lease up.
 func (l *Lease) Run(ctx context.Context, able func(context.Context) error) {
 	ticker := time.NewTicker(checkInterval)
@@ -152,6 +176,18 @@ type lock struct {
 	// renewed is when the last successful renewal was sent, or zero if the lease is not ours.
 	renewed time.Time
 	foreign bool
+	// seen is the record as it was last read.
+	seen []byte
+
+	readRefusal, writeRefusal error
+}
+
+// refusal returns an error that asking again will not end: a missing permission or namespace, or a bad name.
+func refusal(err error) error {
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return err
+	}
+	return nil
 }
 
 func (l *lock) lastRenewal() time.Time {
@@ -168,14 +204,23 @@ func (l *lock) forget() {
 
 func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
-	if err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.foreign = record.HolderIdentity != l.Identity(); l.foreign {
-			l.renewed = time.Time{}
-		}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.readRefusal = nil
+	if !apierrors.IsNotFound(err) {
+		l.readRefusal = refusal(err)
 	}
-	return record, raw, err
+	if err != nil {
+		return record, raw, err
+	}
+	if l.foreign = record.HolderIdentity != l.Identity(); l.foreign {
+		l.renewed = time.Time{}
+	}
+	if !bytes.Equal(raw, l.seen) {
+		// Somebody has written it, so this replica may have no cause to try again.
+		l.seen, l.writeRefusal = raw, nil
+	}
+	return record, raw, nil
 }
 
 func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -199,11 +244,12 @@ func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 
 func (l *lock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	sent := time.Now()
-	if err := send(ctx, record); err != nil {
-		return err
-	}
+	err := send(ctx, record)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.renewed, l.foreign = sent, false
-	return nil
+	l.writeRefusal = refusal(err)
+	if err == nil {
+		l.renewed, l.foreign = sent, false
+	}
+	return err
 }

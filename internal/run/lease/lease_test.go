@@ -47,6 +47,8 @@ type replica struct {
 	// delay is how long each write takes, whatever its context says.
 	delay  atomic.Int64
 	unable atomic.Bool
+	// readOnly has the API server refuse its writes.
+	readOnly atomic.Bool
 }
 
 func (r *replica) Identity() string   { return r.name }
@@ -68,6 +70,9 @@ func (r *replica) Create(ctx context.Context, record resourcelock.LeaderElection
 
 func (r *replica) Update(_ context.Context, record resourcelock.LeaderElectionRecord) error {
 	time.Sleep(time.Duration(r.delay.Load()))
+	if r.readOnly.Load() {
+		return apierrors.NewForbidden(schema.GroupResource{}, "test", errors.New("no"))
+	}
 	r.object.mu.Lock()
 	defer r.object.mu.Unlock()
 	if r.read != r.object.version {
@@ -178,6 +183,27 @@ func TestTheLeaseIsKeptThroughSlowWrites(t *testing.T) {
 			if time.Sleep(100 * time.Millisecond); leader.Held() != nil {
 				t.Fatal(leader.Held())
 			}
+		}
+	})
+}
+
+func TestAReplicaThatMayReadTheLeaseButNotWriteItIsRefusedUntilSomebodyLeads(t *testing.T) {
+	elect(t, func(t *testing.T, leader, standby *replica) {
+		if err := standby.Refused(); err != nil {
+			t.Fatalf("standing by counts as a refusal: %v", err)
+		}
+		standby.readOnly.Store(true)
+		leader.stop()
+		time.Sleep(time.Minute)
+		for range 100 {
+			if time.Sleep(100 * time.Millisecond); standby.Refused() == nil {
+				t.Fatal("it is not refused")
+			}
+		}
+		<-leader.object.start(t, "third").Won()
+		time.Sleep(time.Minute)
+		if err := standby.Refused(); err != nil {
+			t.Errorf("it has a leader to stand by, and says %v", err)
 		}
 	})
 }

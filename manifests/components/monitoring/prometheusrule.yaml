@@ -18,6 +18,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: No descheduler answers Prometheus, so load may go unbalanced. Read the pod's events and log.
+        - alert: EvenkeelNoLeader
+          expr: max by (job) (descheduler_leader{job="evenkeel"}) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: No replica holds the lease, so nothing moves. Run descheduler doctor, or read /readyz.
         - alert: EvenkeelPolicyInvalid
           expr: max by (job) (descheduler_policy_invalid{job="evenkeel"}) == 1
           for: 5m
