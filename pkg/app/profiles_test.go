@@ -37,11 +37,11 @@ var wantsToMove = map[string]func(c *ft.Cluster, options ...ft.PodOption){
 	},
 	"LongLifecycle": func(c *ft.Cluster, options ...ft.PodOption) {
 		c.AddPod("anchor", "a", ft.InNamespace("kube-system"), ft.Requesting("4", "1Gi"))
-		c.AddPod("p", "a", append(options, ft.Requesting("3", "1Gi"))...)
+		c.AddReplicas("p", []string{"a", "b"}, options...)[0].Spec.Containers[0].Resources.Requests = ft.Resources("3", "1Gi")
 	},
 	"CompactAndScale": func(c *ft.Cluster, options ...ft.PodOption) {
 		c.AddPod("anchor", "b", ft.InNamespace("kube-system"), ft.Requesting("5", "1Gi"))
-		c.AddPod("p", "a", options...)
+		c.AddReplicas("p", []string{"a", "b"}, options...)
 	},
 }
 

@@ -127,6 +127,10 @@ var spared = []difference{
 		_, mirror := d.pod.Annotations[corev1.MirrorPodAnnotationKey]
 		return annotated && (value == "false" || mirror || d.pod.Terminating() || prefersNot && strings.Contains(d.evictorArgs, "Mandatory"))
 	}},
+	{"Finished pods are no replicas", func(d dispute) bool {
+		live := slices.DeleteFunc(slices.Clone(d.pod.Workload().Pods), func(p *cluster.Pod) bool { return !p.Active() || p.Terminating() })
+		return strings.Contains(d.evictorArgs, "minReplicas: 3") && d.pod.Active() && len(live) < 3
+	}},
 	{"Fit is the scheduler's", func(d dispute) bool {
 		return d.aim == nil && d.nodeFit() && !fitsOneOf(d.start, d.pod, anywhere)
 	}},

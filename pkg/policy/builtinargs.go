@@ -8,10 +8,11 @@ type (
 	noArgs struct{}
 
 	evictorArgs struct {
-		Namespaces        namespaceArgs  `json:"namespaces"`
-		PodProtections    protectionArgs `json:"podProtections,omitzero"`
-		PriorityThreshold priorityArgs   `json:"priorityThreshold,omitzero"`
-		NoEvictionPolicy  string         `json:"noEvictionPolicy,omitempty"`
+		Namespaces           namespaceArgs  `json:"namespaces"`
+		PodProtections       protectionArgs `json:"podProtections,omitzero"`
+		PriorityThreshold    priorityArgs   `json:"priorityThreshold,omitzero"`
+		NoEvictionPolicy     string         `json:"noEvictionPolicy,omitempty"`
+		KeepLastReadyReplica bool           `json:"keepLastReadyReplica"`
 	}
 	namespaceArgs struct {
 		Include []string `json:"include,omitempty"`

@@ -92,7 +92,8 @@ func (e *expansion) evictorArgs(profile string) evictorArgs {
 			Include: e.custom.Namespaces.Included,
 			Exclude: slices.Concat(protectedNamespaces, e.custom.Namespaces.Excluded),
 		},
-		PriorityThreshold: priorityArgs{Value: e.custom.ThresholdPriority, Name: e.custom.ThresholdPriorityClassName},
+		PriorityThreshold:    priorityArgs{Value: e.custom.ThresholdPriority, Name: e.custom.ThresholdPriorityClassName},
+		KeepLastReadyReplica: true,
 	}
 	const localStorage, pvc = "PodsWithLocalStorage", "PodsWithPVC"
 	if e.has(evictPodsWithLocalStorage) {

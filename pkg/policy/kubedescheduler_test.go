@@ -77,6 +77,7 @@ profiles:
     args:
       namespaces: {exclude: [`+protected+`]}
       noEvictionPolicy: Mandatory
+      keepLastReadyReplica: true
       podProtections: {extraEnabled: [PodsWithPVC], disabledForVMs: [PodsWithLocalStorage, PodsWithPVC]}
 `))
 }
@@ -218,6 +219,22 @@ func TestABrokenEditIsSeenToAskForDryRun(t *testing.T) {
 	} {
 		if got := policy.AsksForDryRun([]byte(text)); got != want {
 			t.Errorf("got %t, want %t for\n%s", got, want, text)
+		}
+	}
+}
+
+func TestASoftTainterThatOpenShiftsOperatorMayHaveSwitchedOffIsWarnedOf(t *testing.T) {
+	const observed = "  observedConfig: {servingInfo: {minTLSVersion: VersionTLS12}}\n"
+	for text, warns := range map[string]bool{
+		customized(kubeVirt, "devEnableSoftTainter: false") + observed:        true,
+		customized(kubeVirt, "devEnableSoftTainter: false"):                   false,
+		customized(kubeVirt, "devEnableSoftTainter: true") + observed:         false,
+		customized("LongLifecycle", "devEnableSoftTainter: false") + observed: false,
+	} {
+		_, problems := withPrometheus.Read("resource.yaml", []byte(text))
+		warned := len(problems) == 1 && problems[0].Path == "spec.profileCustomizations.devEnableSoftTainter"
+		if problems.Err() != nil || warned != warns {
+			t.Errorf("got %v for\n%s", problems, text)
 		}
 	}
 }

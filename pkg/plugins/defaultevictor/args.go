@@ -22,8 +22,10 @@ type pluginArgs struct {
 	NamespaceLabelSelector *metav1.LabelSelector `json:"namespaceLabelSelector,omitempty"`
 	// PriorityThreshold protects pods of this priority or higher. Lifting SystemCriticalPods lifts it too.
 	PriorityThreshold *priorityThreshold `json:"priorityThreshold,omitempty"`
-	// MinReplicas protects the pods of an owner that has fewer pods than this. A VM counts as one.
+	// MinReplicas protects the pods of an owner that has fewer pods than this. Finished pods do not count, and a VM counts as one.
 	MinReplicas uint `json:"minReplicas,omitempty"`
+	// KeepLastReadyReplica keeps balance plugins from evicting a workload's only ready pod. No annotation overrides it, and VMs still migrate.
+	KeepLastReadyReplica bool `json:"keepLastReadyReplica,omitempty"`
 	// MinPodAge protects pods that started less than this long ago, or have not started.
 	MinPodAge *metav1.Duration `json:"minPodAge,omitempty"`
 	// NoEvictionPolicy is Preferred (the default) or Mandatory, which protects pods

@@ -95,6 +95,9 @@ func (e *evictor) Filter(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason 
 	var r refusals
 	answer := consent.ToEvict(pod)
 	e.binding(&r, pod, answer)
+	if e.args.KeepLastReadyReplica && c.Point() == framework.BalancePoint && !pod.IsLauncher() && isOnlyReadyReplica(pod) {
+		r.add(codeTooFewReplicas, "it is its workload's only ready replica, and balance is not worth an outage")
+	}
 	if answer.Given() {
 		return r
 	}
@@ -152,12 +155,7 @@ func (e *evictor) selection(r *refusals, pod *cluster.Pod, now time.Time) {
 		r.add(codeNotSelected, "labelSelector does not select it")
 	}
 	if least := e.args.MinReplicas; least > 1 && len(pod.OwnerReferences) == 1 {
-		replicas := uint(len(pod.Workload().Pods))
-		if pod.VM() != nil {
-			// The other pods of a VMI are left over from its migrations.
-			replicas = 1
-		}
-		if replicas < least {
+		if replicas := countReplicas(pod, least); replicas < least {
 			r.add(codeTooFewReplicas, "minReplicas is %d, and its owner has %d", least, replicas)
 		}
 	}
@@ -165,7 +163,8 @@ func (e *evictor) selection(r *refusals, pod *cluster.Pod, now time.Time) {
 	case age == nil:
 	case started == nil:
 		r.add(codeTooYoung, "it has not started, and minPodAge is %s", age.Duration)
-	case now.Sub(started.Time) < age.Duration:
+	case min(now.Sub(started.Time), now.Sub(pod.CreationTimestamp.Time)) < age.Duration:
+		// The start is by its node's clock, which may be behind.
 		r.add(codeTooYoung, "it started less than minPodAge (%s) ago", age.Duration)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -161,6 +162,22 @@ func TestMinReplicasCountsAnOwnersPodsButNotAVMsOldLaunchers(t *testing.T) {
 	old.Name, old.UID, old.Status.Phase = "old", "old", corev1.PodSucceeded
 	c.Pods = append(c.Pods, old)
 	run(t, c, "{minReplicas: 2, evictLocalStoragePods: true}").WantMoved(t, "pair-0", "pair-1")
+}
+
+func TestFinishedAndTerminatingPodsDoNotCountTowardMinReplicas(t *testing.T) {
+	c := ft.NewCluster("a", "b")
+	pods := c.AddReplicas("shop", []string{"a", "b", "b"})
+	pods[1].Status.Phase = corev1.PodFailed
+	terminating(pods[2])
+	result := run(t, c, "minReplicas: 2")
+	wantCodes(t, result, "shop-0", "TooFewReplicas")
+	result.WantMoved(t, "shop-1")
+}
+
+func TestMinPodAgeHoldsOnANodeWhoseClockIsBehind(t *testing.T) {
+	c := ft.NewCluster("a", "b")
+	c.AddPod("young", "a").CreationTimestamp = metav1.NewTime(c.Time.Add(-time.Minute))
+	wantCodes(t, run(t, c, "minPodAge: 1h"), "young", "TooYoung")
 }
 
 const goldOnly = "podProtections: {extraEnabled: [PodsWithPVC], config: {PodsWithPVC: {protectedStorageClasses: [{name: gold}]}}}"
