@@ -122,11 +122,7 @@ func decodeV1alpha2(c candidate, o Options) (*Policy, Problems) {
 	problems = append(problems, o.setCredentials(p)...)
 	problems = besides(problems, p.validate())
 	if len(o.Profiles) > 0 {
-		names := make([]string, len(p.Profiles))
-		for i, profile := range p.Profiles {
-			names[i] = profile.Name
-		}
-		problems = append(problems, o.checkSelection(c.file, names)...)
+		problems = append(problems, o.checkSelection(c.file, p.profileNames())...)
 		p.Profiles = slices.DeleteFunc(p.Profiles, func(profile Profile) bool { return !o.selects(profile.Name) })
 	}
 	if o.VMOptIn {
@@ -134,7 +130,31 @@ func decodeV1alpha2(c candidate, o Options) (*Policy, Problems) {
 			p.Profiles[i].requireOptIn()
 		}
 	}
+	p.explainStrategies(problems)
 	return p, problems
+}
+
+func (p *Policy) profileNames() []string {
+	names := make([]string, len(p.Profiles))
+	for i, profile := range p.Profiles {
+		names[i] = profile.Name
+	}
+	return names
+}
+
+// explainStrategies rewords the warning about the key that policies had before profiles.
+func (p *Policy) explainStrategies(problems Problems) {
+	i := slices.IndexFunc(problems, func(problem Problem) bool {
+		return problem.Path == "" && strings.HasPrefix(problem.Message, `unknown field "strategies"`)
+	})
+	if i < 0 {
+		return
+	}
+	instead := "with no profiles, nothing runs"
+	if len(p.Profiles) > 0 {
+		instead = "only the profiles run: " + list(p.profileNames())
+	}
+	problems[i].Message = `"strategies" is from descheduler/v1alpha1 and is ignored, here as upstream; ` + instead
 }
 
 // find picks the policy among a file's documents. As upstream, it takes the
@@ -159,6 +179,8 @@ type search struct {
 	source   source
 	found    []candidate
 	problems Problems
+	// helmInput is the first document that is meant for Helm.
+	helmInput *document.Value
 }
 
 func (s *search) file(file document.File, outermost bool) {
@@ -175,6 +197,8 @@ func (s *search) object(root *document.Value, flat, outermost bool) {
 	kind := root.TextAt("kind")
 	switch {
 	case root.Kind != document.Map:
+	case isHelmInput(root):
+		s.helmInput = cmp.Or(s.helmInput, root)
 	case kind == "ConfigMap":
 		if data := root.Get("data"); data != nil && outermost {
 			s.configMap(data)
@@ -221,6 +245,8 @@ func (s *search) nothingFound(file document.File) Problem {
 	switch kind := first.TextAt("kind"); {
 	case kind == "ConfigMap" && file.Flat:
 		problem.Message = document.LostIndentation
+	case s.helmInput != nil:
+		problem.Line, problem.Message = s.helmInput.Line, helmAdvice
 	case kind == "ConfigMap":
 		problem.Message = "the ConfigMap holds no policy under data; " + start
 	case kind != "":

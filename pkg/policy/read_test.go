@@ -192,6 +192,30 @@ func TestAFileThatCannotBeReadGetsAMessageThatNamesTheCause(t *testing.T) {
 	}
 }
 
+func TestInputForHelmIsToldToBeRendered(t *testing.T) {
+	for _, text := range []string{
+		"deschedulerPolicy:\n" + indent(strings.TrimPrefix(clean, header), "  "),
+		"kind: Deployment\ndeschedulingInterval: 5m\n",
+		"descheduler:\n  schedule: '*/2 * * * *'\n",
+		"dryRun: false\nprofiles: [KubeVirtRelieveAndMigrate]\n",
+		"policy:\n" + indent(clean, "  "),
+		"apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec: {values: {}}\n",
+		"apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: {source: {helm: {}}}\n",
+	} {
+		_, problems := policy.Read("p.yaml", []byte(text))
+		wantProblems(t, problems, "error: p.yaml:1: this is input for Helm, not a policy; render the chart with helm template")
+	}
+	_, problems := policy.Read("p.yaml", []byte(strings.TrimPrefix(clean, header)))
+	wantProblems(t, problems, "error: p.yaml:1: apiVersion: is missing", "warning: p.yaml:1: kind: is missing")
+}
+
+func TestOldStrategiesAloneAreSaidToRunNothing(t *testing.T) {
+	_, problems := policy.Read("p.yaml", []byte(header+"strategies: {}\n"))
+	if text := fmt.Sprint(problems); !strings.Contains(text, "is ignored, here as upstream; with no profiles, nothing runs") {
+		t.Error(text)
+	}
+}
+
 func TestWhatUpstreamIgnoresWarnsAndStillLoads(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"a misspelled key": {clean + "maxNoOfPodsToEvictPerNod: 1\n",
@@ -207,6 +231,8 @@ func TestWhatUpstreamIgnoresWarnsAndStillLoads(t *testing.T) {
 			`p.yaml:4: "maxNoOfPodsToEvictTotal" is given twice, so the one on line 3 is ignored`},
 		"both spellings": {clean + "      preEvictionFilter: {enabled: [X]}\n",
 			`p.yaml:22: profiles[0].plugins: "preEvictionFilter" is ignored, because "preevictionfilter" is given too`},
+		"old strategies": {clean + "strategies: {RemoveDuplicates: {enabled: true}}\n",
+			`p.yaml:22: "strategies" is from descheduler/v1alpha1 and is ignored, here as upstream; only the profiles run: balance`},
 		"a second policy":         {clean + "---\n" + header, "p.yaml:23: this document is ignored, because the one on line 1 is the policy"},
 		"a stray marker":          {clean + "---\nnodeSelector: a=b\n", "p.yaml:23: this document is ignored"},
 		"a negative grace period": {clean + "gracePeriodSeconds: -1\n", "p.yaml:22: gracePeriodSeconds: must not be negative"},
