@@ -149,7 +149,7 @@ func TestEscapesFromTheClusterStayText(t *testing.T) {
 
 func TestAnyTextIsSafeInEveryFormatAndComesBackFromJSONAndYAML(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := "x" + rapid.OneOf(rapid.String(), rapid.Just(reporttest.Hostile)).Draw(t, "text")
+		text := "x" + rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{reporttest.Hostile, "\u202e", "a\n\u2066b\n"})).Draw(t, "text")
 		var inJSON, inYAML bytes.Buffer
 		var fromJSON, fromYAML []string
 		for _, err := range []error{report.WriteJSON(&inJSON, []string{text}), report.WriteYAML(&inYAML, []string{text})} {
@@ -157,7 +157,7 @@ func TestAnyTextIsSafeInEveryFormatAndComesBackFromJSONAndYAML(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if strings.ContainsFunc(report.Safe(text)+inJSON.String(), obeyed) || strings.ContainsFunc(inYAML.String(), func(r rune) bool { return obeyed(r) && unicode.IsControl(r) }) {
+		if strings.ContainsFunc(report.Safe(text)+inJSON.String()+inYAML.String(), obeyed) {
 			t.Fatalf("%q %q %q", report.Safe(text), &inJSON, &inYAML)
 		}
 		if json.Unmarshal(inJSON.Bytes(), &fromJSON) != nil || yaml.Unmarshal(inYAML.Bytes(), &fromYAML) != nil || fromJSON[0] != text || fromYAML[0] != text {

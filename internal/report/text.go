@@ -1,6 +1,8 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 )
 
@@ -63,12 +66,51 @@ func WriteYAML(w io.Writer, document any) error {
 		return err
 	}
 	// The converter parses JSON as YAML, which refuses a raw control character and a surrogate pair.
-	quoted := respell(string(text), func(r rune) string { return fmt.Sprintf(`\U%08x`, r) })
+	quoted := respell(string(text), escapeYAML)
 	if text, err = yaml.JSONToYAML([]byte(quoted)); err != nil {
 		return err
 	}
-	_, err = w.Write(text)
+	return WriteSafeYAML(w, text)
+}
+
+// WriteSafeYAML prints YAML with every unprintable character escaped. Encoders leave in those that
+// reverse the writing direction, and only a string in double quotes can hold an escape.
+func WriteSafeYAML(w io.Writer, text []byte) error {
+	if !bytes.ContainsFunc(text, needsEscape) {
+		_, err := w.Write(text)
+		return err
+	}
+	var root yamlv3.Node
+	if err := yamlv3.Unmarshal(text, &root); err != nil {
+		return err
+	}
+	quoteUnprintable(&root)
+	var quoted strings.Builder
+	encoder := yamlv3.NewEncoder(&quoted)
+	encoder.SetIndent(2)
+	if err := cmp.Or(encoder.Encode(&root), encoder.Close()); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, respell(quoted.String(), escapeYAML))
 	return err
+}
+
+func needsEscape(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
+
+func escapeYAML(r rune) string {
+	if !needsEscape(r) {
+		return string(r)
+	}
+	return strings.Trim(strconv.QuoteRune(r), "'")
+}
+
+func quoteUnprintable(node *yamlv3.Node) {
+	if strings.ContainsFunc(node.Value, needsEscape) {
+		node.Style = yamlv3.DoubleQuotedStyle
+	}
+	for _, child := range node.Content {
+		quoteUnprintable(child)
+	}
 }
 
 // Count returns the likes of "1 node" and "2 nodes".

@@ -1,6 +1,8 @@
 package app
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -73,12 +75,13 @@ func writePolicy(w io.Writer, p *policy.Policy) error {
 			root.HeadComment += fmt.Sprintf(" --descheduling-interval=%s", settings.Interval)
 		}
 	}
-	encoder := yaml.NewEncoder(w)
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(&root); err != nil {
+	if err := cmp.Or(encoder.Encode(&root), encoder.Close()); err != nil {
 		return err
 	}
-	return encoder.Close()
+	return report.WriteSafeYAML(w, text.Bytes())
 }
 
 // tidy drops JSON's quotes and braces, and the entries that are null.
