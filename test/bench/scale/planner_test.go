@@ -109,7 +109,7 @@ type trial struct {
 
 // cost is that of one plan.
 type cost struct {
-	took         time.Duration
+	took, cpu    time.Duration
 	allocated    float64
 	moves, stays int
 	digest       string
@@ -144,14 +144,15 @@ func measure(b *testing.B, planner *framework.Planner, snapshot *cluster.Snapsho
 			b.Fatal(err, plan)
 		}
 	}
-	b.ReportMetric(float64((cpuTime(b)-cpu).Microseconds())/1000/float64(b.N), "cpu-ms/op")
+	cpu = (cpuTime(b) - cpu) / time.Duration(b.N)
+	b.ReportMetric(float64(cpu.Microseconds())/1000, "cpu-ms/op")
 	runtime.ReadMemStats(&after)
 	digest := sha256.New()
 	if err := json.NewEncoder(digest).Encode(plan); err != nil {
 		b.Fatal(err)
 	}
 	return cost{
-		took: b.Elapsed() / time.Duration(b.N), allocated: float64(after.TotalAlloc-before.TotalAlloc) / float64(b.N),
+		took: b.Elapsed() / time.Duration(b.N), cpu: cpu, allocated: float64(after.TotalAlloc-before.TotalAlloc) / float64(b.N),
 		moves: len(plan.Moves), stays: len(plan.Stays), digest: fmt.Sprintf("%x", digest.Sum(nil)[:4]),
 	}
 }

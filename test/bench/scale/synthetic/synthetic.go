@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubevirtv1 "kubevirt.io/api/core/v1"
@@ -48,8 +49,8 @@ func nodeName(i int) string { return fmt.Sprintf("node-%04d", i) }
 
 func namespaceName(i int) string { return fmt.Sprintf("team-%02d", i%namespaces) }
 
-// seats returns a node's name for each pod, shuffled. Every ten nodes get the counts in turn.
-func seats(r *rand.Rand, nodes int, counts [10]int) []string {
+// placePods returns a node's name for each pod, shuffled. Every ten nodes get the counts in turn.
+func placePods(r *rand.Rand, nodes int, counts [10]int) []string {
 	var names []string
 	for i := range nodes {
 		for range counts[i%len(counts)] {
@@ -60,11 +61,18 @@ func seats(r *rand.Rand, nodes int, counts [10]int) []string {
 	return names
 }
 
+// podCounts makes one node in ten hot and one nearly empty.
+var podCounts = [10]int{57, 3, 30, 30, 30, 30, 30, 30, 30, 30}
+
+func newNamespace(r *rand.Rand, name string) *corev1.Namespace {
+	namespace := &corev1.Namespace{ObjectMeta: meta(r, "", name), Status: corev1.NamespaceStatus{Phase: corev1.NamespaceActive}}
+	namespace.Labels[corev1.LabelMetadataName] = name
+	return namespace
+}
+
 func infrastructure(r *rand.Rand, nodes int, yield func(runtime.Object) bool) bool {
 	for i := range namespaces {
-		namespace := &corev1.Namespace{ObjectMeta: meta(r, "", namespaceName(i)), Status: corev1.NamespaceStatus{Phase: corev1.NamespaceActive}}
-		namespace.Labels[corev1.LabelMetadataName] = namespace.Name
-		if !yield(namespace) {
+		if !yield(newNamespace(r, namespaceName(i))) {
 			return false
 		}
 	}
@@ -85,19 +93,12 @@ func Pods(nodes int) iter.Seq[runtime.Object] {
 			return
 		}
 		var template *corev1.Pod
-		for i, seat := range seats(r, nodes, [10]int{57, 3, 30, 30, 30, 30, 30, 30, 30, 30}) {
+		for i, host := range placePods(r, nodes, podCounts) {
 			if w := i / replicas; i%replicas == 0 {
 				template = workload(r, namespaceName(w/10+w), fmt.Sprint("app-", w))
-				switch w % 10 {
-				case 0:
-					keepApart(template)
-				case 1:
-					template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-						MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: fellows(template),
-					}}
-				}
+				addUsualRules(template, w)
 			}
-			if !yield(replica(r, template, i, seat)) {
+			if !yield(replica(r, template, i, host)) {
 				return
 			}
 		}
@@ -118,14 +119,30 @@ func Swarm(nodes int) iter.Seq[runtime.Object] {
 	}
 }
 
-func fellows(pod *corev1.Pod) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: map[string]string{"app": pod.Labels["app"]}}
+// addUsualRules gives one workload in ten anti-affinity, and one a spread over zones.
+func addUsualRules(template *corev1.Pod, w int) {
+	switch w % 10 {
+	case 0:
+		keepApart(template)
+	case 1:
+		template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: replicasOf(template),
+		}}
+	}
 }
 
+func replicasOf(pod *corev1.Pod) *metav1.LabelSelector { return equals("app", pod.Labels["app"]) }
+
 func keepApart(pod *corev1.Pod) {
-	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: fellows(pod), TopologyKey: corev1.LabelHostname}},
-	}}
+	addAntiAffinity(pod, corev1.PodAffinityTerm{LabelSelector: replicasOf(pod), TopologyKey: corev1.LabelHostname})
+}
+
+func addAntiAffinity(pod *corev1.Pod, term corev1.PodAffinityTerm) {
+	if pod.Spec.Affinity == nil {
+		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{}}
+	}
+	terms := &pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	*terms = append(*terms, term)
 }
 
 // Collect returns a snapshot of the objects, each first put through prepare. As from a cache, they are in no order.
@@ -141,6 +158,8 @@ func Collect(prepare func(runtime.Object), sources ...iter.Seq[runtime.Object]) 
 				s.Nodes = append(s.Nodes, object)
 			case *corev1.Pod:
 				s.Pods = append(s.Pods, object)
+			case *policyv1.PodDisruptionBudget:
+				s.Budgets = append(s.Budgets, object)
 			case *corev1.PersistentVolumeClaim:
 				s.Claims = append(s.Claims, object)
 			case *corev1.PersistentVolume:

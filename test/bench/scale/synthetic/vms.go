@@ -31,8 +31,8 @@ func VMs(nodes int) iter.Seq[runtime.Object] {
 		}) {
 			return
 		}
-		for i, seat := range seats(r, nodes, [10]int{17, 3, 10, 10, 10, 10, 10, 10, 10, 10}) {
-			for _, object := range vm(r, i, seat) {
+		for i, host := range placePods(r, nodes, [10]int{17, 3, 10, 10, 10, 10, 10, 10, 10, 10}) {
+			for _, object := range vm(r, i, host) {
 				if !yield(object) {
 					return
 				}
