@@ -10,7 +10,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${EVENKEEL_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/evenkeel/tools}
 kubernetes=1.34.3
-known="etcd kube-apiserver kube-scheduler kube-controller-manager kubectl prometheus promtool helm kustomize golangci-lint chromium buildah"
+known="etcd kube-apiserver kube-scheduler kube-controller-manager kubectl prometheus promtool prometheus-node-exporter victoria-metrics helm kustomize golangci-lint chromium buildah"
 
 say() { echo "hack/tools.sh: $*" >&2; }
 die() { say "$@"; exit 1; }
@@ -47,19 +47,22 @@ refresh_apt() {
   refreshed=yes
 }
 
-# The package is unpacked, not installed: installing it would start a Prometheus service.
-promtool_from_debian() {
-  dir=$cache/promtool
-  [[ -x $dir/promtool ]] && return
-  have apt-get || die "promtool is not on PATH: install it from a Prometheus release"
-  say "unpacking promtool from the distribution's package"
+# The first of the packages that exists is unpacked, not installed: installing it would start a service.
+from_debian() {
+  local program=$1 package
+  dir=$cache/$program
+  [[ -x $dir/$program ]] && return
+  have apt-get || die "$program is not on PATH: install it from its project's releases"
+  say "unpacking $program from the distribution's package"
   refresh_apt
-  local work=$cache/promtool.partial
+  local work=$dir.partial
   rm -rf "$work"
   mkdir -p "$work" "$dir"
-  (cd "$work" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; }) >&2
+  for package; do
+    (cd "$work" && apt-get download -qq "$package" >&2) && break
+  done
   dpkg-deb --extract "$work"/*.deb "$work/files"
-  mv "$work/files/usr/bin/promtool" "$dir/promtool"
+  mv "$work/files/usr/bin/$program" "$dir/$program"
   rm -rf "$work"
 }
 
@@ -92,7 +95,8 @@ install_program() {
     kustomize) from_conda "$1" kustomize 5.8.1 ;;
     golangci-lint) from_conda "$1" golangci-lint 2.12.2 ;;
     etcd) from_source etcd ;;
-    promtool) promtool_from_debian ;;
+    promtool) from_debian promtool prometheus ;;
+    prometheus-node-exporter | victoria-metrics) from_debian "$1" ;;
     chromium | buildah) from_apt "$1" ;;
   esac
 }

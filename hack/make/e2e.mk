@@ -1,7 +1,7 @@
 # Each parallel test has a control plane of its own, and mostly waits.
 E2E_PARALLEL ?= 3
 E2E_FLAGS ?=
-E2E_TOOLS := etcd kube-apiserver kube-scheduler kube-controller-manager kubectl prometheus kustomize helm
+E2E_TOOLS := etcd kube-apiserver kube-scheduler kube-controller-manager kubectl prometheus prometheus-node-exporter victoria-metrics kustomize helm
 
 .PHONY: e2e
 e2e: ## Test the built binary on a real control plane (one test: E2E_FLAGS='-run Storm -v')

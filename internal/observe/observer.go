@@ -49,6 +49,8 @@ func WantsOf(planner *framework.Planner) Wants {
 type Options struct {
 	// ReadOnly avoids even a server-side dry run wherever a read tells as much.
 	ReadOnly bool
+	// SingleRun makes Snapshot wait for the history of load, as no later cycle would get it.
+	SingleRun bool
 }
 
 // Observer keeps a copy of the cluster. Want, Snapshot, Objects and Close are for one goroutine; the rest are for any.
@@ -59,6 +61,7 @@ type Observer struct {
 	api    *api
 	aim    aim
 
+	options Options
 	wants   Wants
 	reader  *load.Reader
 	secrets secrets
@@ -77,7 +80,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Observer, 
 		return nil, err
 	}
 	o := &Observer{
-		life: ctx, config: config, api: a, aim: aim{api: a, readOnly: options.ReadOnly},
+		life: ctx, config: config, options: options, api: a, aim: aim{api: a, readOnly: options.ReadOnly},
 		secrets: secrets{life: ctx, api: a}, launcherSeen: make(chan struct{}),
 	}
 	o.seeLauncher = sync.OnceFunc(func() { close(o.launcherSeen) })
@@ -108,7 +111,11 @@ func (o *Observer) current() []*mirror {
 // Want says what later snapshots are to hold. Only the watches that it changes start over. On an error nothing changes.
 func (o *Observer) Want(wants Wants) error {
 	if o.reader == nil || !reflect.DeepEqual(wants.Providers, o.wants.Providers) {
-		reader, err := load.New(load.Options{Providers: wants.Providers, RESTConfig: o.config, Secret: o.secrets.get})
+		options := load.Options{Providers: wants.Providers, RESTConfig: o.config, Secret: o.secrets.get}
+		if o.options.SingleRun {
+			options.HistoryWait = load.SingleRunWait
+		}
+		reader, err := load.New(options)
 		if err != nil {
 			return err
 		}
@@ -163,7 +170,7 @@ func (o *Observer) watch(s source, keep cluster.Fields) *mirror {
 	return m
 }
 
-// Snapshot returns the cluster with its load, and no history. It fails if the watches have lost touch with the API server.
+// Snapshot returns the cluster with its load, and no History of moves. It fails if the watches have lost touch with the API server.
 func (o *Observer) Snapshot(ctx context.Context) (*cluster.Snapshot, error) {
 	snapshot, err := o.Objects(ctx)
 	if err != nil {

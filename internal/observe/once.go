@@ -22,7 +22,7 @@ func Once(ctx context.Context, config *rest.Config, wants Wants) (*cluster.Snaps
 	secret := func(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 		return a.typed.CoreV1().Secrets(namespace).Get(unlogged(ctx), name, metav1.GetOptions{})
 	}
-	reader, err := load.New(load.Options{Providers: wants.Providers, RESTConfig: config, Secret: secret})
+	reader, err := load.New(load.Options{Providers: wants.Providers, RESTConfig: config, Secret: secret, HistoryWait: load.SingleRunWait})
 	if err != nil {
 		return nil, err
 	}

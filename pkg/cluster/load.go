@@ -21,7 +21,7 @@ type LoadRequest struct {
 	Query string `json:"query,omitempty"`
 	// PodQuery is a user's own PromQL for each pod's Value.
 	PodQuery string `json:"podQuery,omitempty"`
-	// Window is how far back a reading averages.
+	// Window is how far back a reading averages. One that spans too few samples is widened: see Load.Served.
 	Window time.Duration `json:"window"`
 	// Lookback is how far back earlier readings are wanted.
 	Lookback time.Duration `json:"lookback,omitempty"`
@@ -43,6 +43,8 @@ type Load struct {
 	Request LoadRequest `json:"request"`
 	// Error says why there are no readings at all.
 	Error string `json:"error,omitempty"`
+	// Window is how far back the nodes' readings average, where that is longer than was asked for.
+	Window time.Duration `json:"window,omitempty"`
 
 	// Nodes holds the usable readings, by node name.
 	Nodes map[string]NodeLoad `json:"nodes,omitempty"`
@@ -61,6 +63,8 @@ type Load struct {
 // NodeLoad is a node's readings.
 type NodeLoad struct {
 	Reading `json:",inline"`
+	// Age is how long before the reading's Time its newest sample was taken. It is 0 where unknown.
+	Age time.Duration `json:"age,omitempty"`
 	// NoPressure is set where the source or the node's kernel reports no pressure (PSI).
 	NoPressure bool `json:"noPressure,omitempty"`
 	// Past holds earlier readings, oldest first, at even steps from Lookback ago until one step
@@ -99,6 +103,25 @@ type PodLoad struct {
 	DirtyRate float64 `json:"dirtyRate,omitempty"`
 	// Value is the result of the user's own pod query.
 	Value float64 `json:"value,omitempty"`
+}
+
+// Served returns the request as it was answered. Where the window was widened, a lookback grew by as much.
+func (l *Load) Served() LoadRequest {
+	served := l.Request
+	served.Window = max(served.Window, l.Window)
+	if served.Lookback > 0 {
+		served.Lookback += served.Window - l.Request.Window
+	}
+	return served
+}
+
+// Unseen returns the part, from 0 to 1, of a change in a node's load that its reading for the time at
+// does not show. It errs on the high side.
+func (l *Load) Unseen(node string, changed, at time.Time) float64 {
+	window := l.Served().Window
+	// Any reading may be a scrape old, which is about a quarter of the window. Objects' times are cut to the second.
+	age := max(l.Nodes[node].Age, window/4) + time.Second
+	return min(max(1-float64(at.Sub(changed)-age)/float64(window), 0), 1)
 }
 
 // Of returns a pod's share, which for a launcher pod is its VM's, and whether one was read.

@@ -16,9 +16,6 @@ import (
 const (
 	kubeVirtEvictor      = "KubeVirtMigrationEvictor"
 	kubeVirtEvictorAlias = "KubevirtMigrationAware"
-
-	// spikeLength is how long built-in profiles let a node be hot before they move anything.
-	spikeLength = 2 * time.Minute
 )
 
 // protectedNamespaces are patterns, so that a namespace made later is protected at once.
@@ -69,7 +66,7 @@ func (e *expansion) expand(names []string, pathOf func(int) string) (*Policy, Pr
 	case len(e.policy.Profiles) == 0 && len(e.chosen) > 0:
 		e.add(Warning, e.chosen[0].path, "%s only changes other profiles, and there is none, so nothing will move", e.chosen[0].Name)
 	}
-	e.problems = append(e.problems, e.setCredentials(e.policy)...)
+	e.problems = slices.Concat(e.problems, e.setCredentials(e.policy), e.setLoadWindow(e.policy))
 	return e.policy, e.problems
 }
 
@@ -175,7 +172,7 @@ func (e *expansion) balance(p *Profile, b bounds, load string) {
 		Thresholds:             byRequests(b.low),
 		TargetThresholds:       byRequests(b.high),
 		EvictionLimits:         evictionLimits{Node: e.policy.MaxNoOfPodsToEvictPerNode},
-		SustainedFor:           metav1.Duration{Duration: spikeLength},
+		SustainedFor:           metav1.Duration{Duration: e.sustainedFor()},
 	}
 	if load != "" {
 		args.Thresholds = map[string]int{"MetricResource": b.low}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/evenkeel-io/descheduler/internal/file/document"
 	"github.com/evenkeel-io/descheduler/internal/file/suggest"
@@ -18,6 +19,8 @@ type Options struct {
 	PrometheusURL string
 	// PrometheusTokenFile and PrometheusCAFile replace the token and the CA of the policy's Prometheus, however that was found.
 	PrometheusTokenFile, PrometheusCAFile string
+	// LoadWindow, unless it is 0, replaces the window over which LowNodeUtilization reads load.
+	LoadWindow time.Duration
 	// ClusterPrometheus is the cluster's own server, if one was found. Built-in profiles use it when PrometheusURL is empty.
 	ClusterPrometheus *PrometheusServer
 	// VMOptIn lets only those VMs move that are annotated descheduler.alpha.kubernetes.io/evict: "true".
@@ -123,9 +126,7 @@ func (p *Profile) requireOptIn() {
 		if given := document.Parse(config.Args).Documents; len(given) > 0 {
 			args = given[0]
 		}
-		args.Children = append(
-			slices.DeleteFunc(args.Children, func(entry *document.Value) bool { return entry.Key == "optIn" }),
-			&document.Value{Key: "optIn", Kind: document.Bool, Text: "true"})
+		setEntry(args, &document.Value{Key: "optIn", Kind: document.Bool, Text: "true"})
 		p.PluginConfig[i].Args = args.JSON()
 	}
 	if !configured {

@@ -1,11 +1,13 @@
 package load_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,7 +34,14 @@ const (
 	ioPressure     = "node_pressure_io"
 	podCPU         = "container_cpu_usage"
 	podMemory      = "container_memory_working_set"
+	vmCPU          = "kubevirt_vmi_cpu_usage"
+	nodeAge        = "timestamp"
+	// interval is followed by a key above.
+	interval = "idelta("
 )
+
+var firstKey = regexp.MustCompile(`(idelta\()?(own_query|own_pods|` +
+	strings.Join([]string{nodeCPU, nodeMemory, cpuPressure, memoryPressure, ioPressure, podCPU, podMemory, vmCPU, nodeAge}, "|") + ")")
 
 // sample is one series. Its labels are written "instance=a node=b".
 type sample struct {
@@ -43,9 +52,11 @@ type sample struct {
 	gap int
 }
 
-// prometheus answers each query with the samples of the key that the query contains.
+// prometheus answers each query with the samples of the key that comes first in the query.
 type prometheus struct {
 	samples map[string][]sample
+	// ahead is how far its clock is ahead of that of the tests' snapshots.
+	ahead time.Duration
 	// broken, if set, picks the requests that get an error.
 	broken   func(*http.Request) bool
 	warnings string
@@ -58,7 +69,7 @@ type prometheus struct {
 func healthy(nodes ...string) *prometheus {
 	p := &prometheus{samples: map[string][]sample{}}
 	for _, node := range nodes {
-		for key, value := range map[string]float64{nodeCPU: 0.5, nodeMemory: 75 << 30, cpuPressure: 0.1, memoryPressure: 0.2, ioPressure: 0.3, "own_query": 0.7} {
+		for key, value := range map[string]float64{nodeCPU: 0.5, nodeMemory: 75 << 30, cpuPressure: 0.1, memoryPressure: 0.2, ioPressure: 0.3, nodeAge: 5, "own_query": 0.7} {
 			p.samples[key] = append(p.samples[key], sample{labels: "instance=" + node, value: value})
 		}
 	}
@@ -80,23 +91,22 @@ func (p *prometheus) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		resultType = "matrix"
 	}
 	var result []string
-	for key, samples := range p.samples {
-		if !strings.Contains(query, key) {
-			continue
-		}
-		for _, s := range samples {
-			points := fmt.Sprintf(`"value":[%.3f,"%v"]`, number("time")-s.age.Seconds(), s.value)
-			if ranged {
-				var values []string
-				for step, at := 1, number("start"); at < number("end")+0.0005; step, at = step+1, at+number("step") {
-					if step != s.gap {
-						values = append(values, fmt.Sprintf(`[%.3f,"%v"]`, at, s.value))
-					}
+	now := cmp.Or(number("time"), float64(ft.NewCluster().Time.Add(p.ahead).Unix()))
+	if query == "vector(1)" {
+		result = append(result, fmt.Sprintf(`{"metric":{},"value":[%.3f,"1"]}`, now))
+	}
+	for _, s := range p.samples[firstKey.FindString(query)] {
+		points := fmt.Sprintf(`"value":[%.3f,"%v"]`, now-s.age.Seconds(), s.value)
+		if ranged {
+			var values []string
+			for step, at := 1, number("start"); at < number("end")+0.0005; step, at = step+1, at+number("step") {
+				if step != s.gap {
+					values = append(values, fmt.Sprintf(`[%.3f,"%v"]`, at, s.value))
 				}
-				points = `"values":[` + strings.Join(values, ",") + "]"
 			}
-			result = append(result, `{"metric":{"`+strings.NewReplacer("=", `":"`, " ", `","`).Replace(s.labels)+`"},`+points+"}")
+			points = `"values":[` + strings.Join(values, ",") + "]"
 		}
+		result = append(result, `{"metric":{"`+strings.NewReplacer("=", `":"`, " ", `","`).Replace(s.labels)+`"},`+points+"}")
 	}
 	fmt.Fprintf(w, `{"status":"success","warnings":[%s],"data":{"resultType":%q,"result":[%s]}}`, p.warnings, resultType, strings.Join(result, ","))
 }
@@ -107,21 +117,21 @@ func (p *prometheus) asked() []*http.Request {
 	return p.requests
 }
 
-func unstarted(t *testing.T, handler http.Handler) *httptest.Server {
+func unstarted(t testing.TB, handler http.Handler) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	t.Cleanup(server.Close)
 	return server
 }
 
-func serve(t *testing.T, handler http.Handler) string {
+func serve(t testing.TB, handler http.Handler) string {
 	server := unstarted(t, handler)
 	server.Start()
 	return server.URL
 }
 
 // newReader never sees the service account of the machine that runs the test.
-func newReader(t *testing.T, server policy.PrometheusServer, options load.Options) *load.Reader {
+func newReader(t testing.TB, server policy.PrometheusServer, options load.Options) *load.Reader {
 	t.Helper()
 	options.Providers = append(options.Providers, policy.MetricsProvider{Source: policy.Prometheus, Prometheus: &server})
 	if options.ServiceAccountDir == "" {
@@ -135,12 +145,12 @@ func newReader(t *testing.T, server policy.PrometheusServer, options load.Option
 	return reader
 }
 
-func read(t *testing.T, handler http.Handler, c *ft.Cluster, request cluster.LoadRequest) *cluster.Load {
+func read(t testing.TB, handler http.Handler, c *ft.Cluster, request cluster.LoadRequest) *cluster.Load {
 	t.Helper()
 	return newReader(t, policy.PrometheusServer{URL: serve(t, handler)}, load.Options{}).Read(t.Context(), &c.Snapshot, request)
 }
 
-// probe reads the one node "a" with a single query.
+// probe reads the one node "a" with a query of its own.
 func probe(t *testing.T, reader *load.Reader) *cluster.Load {
 	return reader.Read(t.Context(), &ft.NewCluster("a").Snapshot, ownQuery)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +19,13 @@ import (
 )
 
 const (
+	// SingleRunWait is the Options.HistoryWait of a command that reads load once.
+	SingleRunWait = time.Minute
+
 	defaultTimeout = 30 * time.Second
 	defaultWindow  = time.Minute
+	// minScrapes is how many intervals a window must span. A rate takes two samples, and a third may be late or lost.
+	minScrapes = 3.2
 )
 
 // Options say where load is read.
@@ -31,13 +37,19 @@ type Options struct {
 	Secret func(ctx context.Context, namespace, name string) (*corev1.Secret, error)
 	// ServiceAccountDir holds the pod's token and CAs. The default is where the kubelet mounts them.
 	ServiceAccountDir string
+	// HistoryWait is how long Read waits for the history of load. At 0, that is read in the background, for later calls.
+	HistoryWait time.Duration
 }
 
-// Reader answers load requests. Keep one across cycles, since it smooths the metrics API's samples.
+// Reader answers load requests. Keep one across cycles, since it holds the history of load and smooths the metrics API's samples.
 // It is safe for concurrent use.
 type Reader struct {
 	prometheus *server
 	metrics    *metricsAPI
+	// fetched is the history from Prometheus, and gathered that from the metrics API.
+	fetched  historyFetcher
+	gathered historyStore
+	stop     context.CancelFunc
 }
 
 // New returns a reader. It reads no file and makes no request, so that a missing token or CA can be mended later.
@@ -55,21 +67,23 @@ func New(options Options) (*Reader, error) {
 			return nil, fmt.Errorf("metrics provider %s: %w", provider.Source, err)
 		}
 	}
+	r.fetched.wait, r.fetched.read = options.HistoryWait, map[int64]bool{}
+	r.fetched.life, r.stop = context.WithCancel(context.Background())
 	return r, nil
 }
 
-// Close drops idle connections.
+// Close ends any reading in the background.
 func (r *Reader) Close() {
-	if r.prometheus != nil {
-		r.prometheus.close()
-	}
+	r.stop()
+	r.fetched.background.Wait()
 }
 
-// Read returns the load of the snapshot's nodes at the snapshot's time. It never fails: the result's Error says what went wrong.
+// Read returns the load of the snapshot's nodes, as of now. It never fails: the result's Error says what went wrong.
 func (r *Reader) Read(ctx context.Context, snapshot *cluster.Snapshot, request cluster.LoadRequest) *cluster.Load {
 	a := &answer{
 		load:   &cluster.Load{Request: request, Nodes: map[string]cluster.NodeLoad{}, Unknown: map[string]string{}},
 		nodes:  snapshot.Nodes,
+		pods:   snapshot.Pods,
 		now:    snapshot.Time,
 		window: request.Window,
 	}
@@ -79,13 +93,16 @@ func (r *Reader) Read(ctx context.Context, snapshot *cluster.Snapshot, request c
 	var err error
 	switch {
 	case request.Source == cluster.Prometheus && r.prometheus != nil:
-		err = a.fromPrometheus(ctx, r.prometheus)
+		err = a.fromPrometheus(ctx, r.prometheus, &r.fetched)
 		if err == nil && request.Query != "" && request.PodQuery == "" && r.metrics != nil {
 			r.metrics.readPods(ctx, a)
 		}
 	case request.Source == cluster.KubernetesMetrics && r.metrics != nil:
 		if err = r.metrics.readNodes(ctx, a); err == nil {
 			r.metrics.readPods(ctx, a)
+		}
+		if err == nil && request.History > 0 {
+			r.gathered.gather(a, snapshot)
 		}
 	default:
 		err = fmt.Errorf("the policy's metricsProviders has no entry with \"source: %s\"", request.Source)
@@ -100,6 +117,7 @@ func (r *Reader) Read(ctx context.Context, snapshot *cluster.Snapshot, request c
 // answer is a Load in the making.
 type answer struct {
 	nodes  []*corev1.Node
+	pods   []*corev1.Pod
 	now    time.Time
 	window time.Duration
 
@@ -114,6 +132,23 @@ func (a *answer) note(format string, args ...any) {
 	defer a.mu.Unlock()
 	if !slices.Contains(a.load.Notes, note) {
 		a.load.Notes = append(a.load.Notes, note)
+	}
+}
+
+// widen returns the window over which to read samples that come at an interval: the least multiple of the
+// request's that spans minScrapes. Only a multiple stays the same from cycle to cycle, while the interval jitters.
+func (a *answer) widen(interval time.Duration, source string) time.Duration {
+	window := a.window * time.Duration(max(1, math.Ceil(minScrapes*interval.Seconds()/a.window.Seconds())))
+	if window > a.window {
+		a.note("a window of %s spans too few samples of %s, so they are read over %s", duration(a.window), source, duration(window))
+	}
+	return window
+}
+
+// setWindow records the window of the nodes' readings.
+func (a *answer) setWindow(window time.Duration) {
+	if window > a.load.Request.Window {
+		a.load.Window = window
 	}
 }
 

@@ -41,6 +41,8 @@ type usageLog struct {
 	samples map[string][]usage
 	// keep is the longest window that was asked for.
 	keep time.Duration
+	// interval is the time between the last two lists, or 0 if that was too long for their samples to be averaged.
+	interval time.Duration
 	// listed is the snapshot time of the latest list, and err how that went. Requests of one cycle share it.
 	listed time.Time
 	err    error
@@ -100,13 +102,21 @@ func (u *usage) add(list corev1.ResourceList) bool {
 }
 
 // refresh brings a log up to date, with one list in each cycle.
-func (m *metricsAPI) refresh(ctx context.Context, a *answer, log *usageLog, list func(context.Context) (map[string]usage, error)) error {
+// It returns the window to average over: each sample shows only a few seconds, and cycles take one each.
+func (m *metricsAPI) refresh(ctx context.Context, a *answer, log *usageLog, list func(context.Context) (map[string]usage, error)) (time.Duration, error) {
 	if m.client == nil {
-		return errors.New("the metrics API cannot be read without a cluster")
+		return 0, errors.New("the metrics API cannot be read without a cluster")
 	}
-	log.keep = max(log.keep, a.window)
-	if !log.listed.IsZero() && log.listed.Equal(a.now) {
-		return log.err
+	sameCycle := !log.listed.IsZero() && log.listed.Equal(a.now)
+	if !sameCycle {
+		if log.interval = a.now.Sub(log.listed); log.interval > staleAfter {
+			log.interval = 0
+		}
+	}
+	window := a.widen(log.interval, "the metrics API")
+	log.keep = max(log.keep, window)
+	if sameCycle {
+		return window, log.err
 	}
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
@@ -125,11 +135,11 @@ func (m *metricsAPI) refresh(ctx context.Context, a *answer, log *usageLog, list
 		}
 		log.samples = samples
 	}
-	return log.err
+	return window, log.err
 }
 
 // mean averages the latest sample with the others in the window.
-func (a *answer) mean(samples []usage) (usage, error) {
+func (a *answer) mean(samples []usage, window time.Duration) (usage, error) {
 	if len(samples) == 0 {
 		return usage{}, errors.New("the metrics API has no sample for it")
 	}
@@ -138,21 +148,23 @@ func (a *answer) mean(samples []usage) (usage, error) {
 		return usage{}, fmt.Errorf("its latest sample in the metrics API is %s old", age.Round(time.Second))
 	}
 	for _, u := range samples[:len(samples)-1] {
-		if a.now.Sub(u.at) < a.window {
+		if a.now.Sub(u.at) < window {
 			total.cpu, total.memory, count = total.cpu+u.cpu, total.memory+u.memory, count+1
 		}
 	}
-	return usage{cpu: total.cpu / count, memory: total.memory / count}, nil
+	return usage{at: total.at, cpu: total.cpu / count, memory: total.memory / count}, nil
 }
 
 func (m *metricsAPI) readNodes(ctx context.Context, a *answer) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err := m.refresh(ctx, a, &m.nodes, m.listNodes); err != nil {
+	window, err := m.refresh(ctx, a, &m.nodes, m.listNodes)
+	if err != nil {
 		return err
 	}
+	a.setWindow(window)
 	for _, node := range a.nodes {
-		u, err := a.mean(m.nodes.samples[node.Name])
+		u, err := a.mean(m.nodes.samples[node.Name], window)
 		cores := max(node.Status.Capacity.Cpu().AsApproximateFloat64(), allocatable(node, corev1.ResourceCPU))
 		memory := allocatable(node, corev1.ResourceMemory)
 		switch {
@@ -165,7 +177,7 @@ func (m *metricsAPI) readNodes(ctx context.Context, a *answer) error {
 		default:
 			// Use includes the system's, so it may exceed what is allocatable.
 			reading := cluster.Reading{Time: a.now, CPU: min(1, u.cpu/cores), Memory: min(1, u.memory/memory)}
-			a.load.Nodes[node.Name] = cluster.NodeLoad{Reading: reading, NoPressure: true}
+			a.load.Nodes[node.Name] = cluster.NodeLoad{Reading: reading, Age: max(0, a.now.Sub(u.at)), NoPressure: true}
 		}
 	}
 	return a.someNodeKnown()
@@ -174,13 +186,14 @@ func (m *metricsAPI) readNodes(ctx context.Context, a *answer) error {
 func (m *metricsAPI) readPods(ctx context.Context, a *answer) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err := m.refresh(ctx, a, &m.pods, m.listPods); err != nil {
+	window, err := m.refresh(ctx, a, &m.pods, m.listPods)
+	if err != nil {
 		a.note("the load of single pods is not known: %v", err)
 		return
 	}
 	a.load.Pods = make(map[string]cluster.PodLoad, len(m.pods.samples))
 	for name, samples := range m.pods.samples {
-		if u, err := a.mean(samples); err == nil {
+		if u, err := a.mean(samples, window); err == nil {
 			a.load.Pods[name] = cluster.PodLoad{CPU: u.cpu, Memory: u.memory}
 		}
 	}

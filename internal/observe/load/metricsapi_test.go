@@ -77,19 +77,38 @@ func TestTheMetricsAPIIsSmoothedOverTheWindow(t *testing.T) {
 	for i, cycle := range []struct {
 		cores string
 		want  float64
-	}{{"2", 2}, {"4", 3}, {"", 3}, {"8", 6}, {"1", 4.5}} {
-		m.Time = m.Time.Add(20 * time.Second)
+		age   time.Duration
+	}{{"2", 2, 0}, {"4", 3, 0}, {"", 3, 15 * time.Second}, {"9", 5, 0}, {"2", 5, 0}} {
+		m.Time = m.Time.Add(15 * time.Second)
 		if cycle.cores != "" {
 			m.sample(cycle.cores)
 		}
 		want := &cluster.Load{
 			Request: fromMetricsAPI,
-			Nodes:   map[string]cluster.NodeLoad{"a": {Reading: cluster.Reading{Time: m.Time, CPU: cycle.want / 10, Memory: 0.25}, NoPressure: true}},
+			Nodes:   map[string]cluster.NodeLoad{"a": {Reading: cluster.Reading{Time: m.Time, CPU: cycle.want / 10, Memory: 0.25}, Age: cycle.age, NoPressure: true}},
 			Pods:    map[string]cluster.PodLoad{"n/web": {CPU: 2 * cycle.want, Memory: 50 << 30}},
 		}
 		if diff := cmp.Diff(want, m.reader.Read(t.Context(), &m.Snapshot, fromMetricsAPI), nearly, cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("cycle %d: %s", i, diff)
 		}
+	}
+}
+
+func TestCyclesAMinuteApartStillAverageSeveralSamples(t *testing.T) {
+	m := newMetricsServer(t, "a")
+	after := func(pause time.Duration, cores string) *cluster.Load {
+		m.Time = m.Time.Add(pause)
+		m.sample(cores)
+		return m.reader.Read(t.Context(), &m.Snapshot, fromMetricsAPI)
+	}
+	for range 5 {
+		after(time.Minute, "1")
+	}
+	if l := after(time.Minute, "9"); l.Nodes["a"].CPU != 0.3 || l.Pods["n/web"].CPU != 6 || l.Served().Window != 4*time.Minute || len(l.Notes) != 1 {
+		t.Errorf("read %+v", l)
+	}
+	if l := after(time.Hour, "2"); l.Nodes["a"].CPU != 0.2 || l.Served().Window != time.Minute {
+		t.Errorf("an hour later, read %+v", l)
 	}
 }
 

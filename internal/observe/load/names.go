@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -36,11 +37,11 @@ func indexNames(nodes []*corev1.Node) *nodeNames {
 	return n
 }
 
-func (n *nodeNames) find(labels seriesLabels) *corev1.Node {
-	if node := n.byHost(labels.Node); node != nil {
+func (n *nodeNames) find(labels model.Metric) *corev1.Node {
+	if node := n.byHost(string(labels["node"])); node != nil {
 		return node
 	}
-	return n.byHost(labels.Instance)
+	return n.byHost(string(labels["instance"]))
 }
 
 // byHost takes a node's name or address, with or without a port, or a longer or shorter form of its name.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -59,6 +62,8 @@ func usedMemory(available float64, node *corev1.Node) float64 {
 // nodeReadings turns replies into each node's readings.
 type nodeReadings struct {
 	*answer
+	// window is the widened one.
+	window  time.Duration
 	session *session
 	figures []nodeFigure
 	names   *nodeNames
@@ -69,7 +74,7 @@ func newNodeReadings(a *answer, s *session, q promQL) *nodeReadings {
 	if query := a.load.Request.Query; query != "" {
 		figures = []nodeFigure{{name: "the query", query: query, field: func(r *cluster.Reading) *float64 { return &r.Value }, slack: rounding}}
 	}
-	return &nodeReadings{answer: a, session: s, figures: figures, names: indexNames(a.nodes)}
+	return &nodeReadings{answer: a, window: q.window, session: s, figures: figures, names: indexNames(a.nodes)}
 }
 
 // samples holds, for each figure, the values that one node had at one time.
@@ -86,60 +91,91 @@ func (n *nodeReadings) add(to samples, figure int, node *corev1.Node, value floa
 	return to
 }
 
-func (n *nodeReadings) setPresent(replies []*reply) error {
+// readPresent sets each node's reading and its age, or why it has none.
+func (n *nodeReadings) readPresent(ctx context.Context) error {
+	var queries []string
+	for _, figure := range n.figures {
+		queries = append(queries, figure.query)
+	}
+	replies, err := askAll(append(queries, nodeAge(n.session.now)), func(query string) (model.Vector, error) { return n.session.instant(ctx, query) })
+	if err != nil {
+		return err
+	}
+	replies, ages := replies[:len(n.figures)], n.ages(replies[len(n.figures)])
 	byNode := map[*corev1.Node]samples{}
-	for i, r := range replies {
-		for _, s := range r.Data.Result {
-			node := n.names.find(s.Labels)
-			if node != nil && s.Value != nil && n.now.Sub(time.UnixMilli(s.Value.at)) <= n.window {
-				byNode[node] = n.add(byNode[node], i, node, s.Value.value)
+	for i, reply := range replies {
+		for _, sample := range reply {
+			if node := n.names.find(sample.Metric); node != nil && n.session.now.Sub(sample.Timestamp.Time()) <= n.window {
+				byNode[node] = n.add(byNode[node], i, node, float64(sample.Value))
 			}
 		}
 	}
 	for _, node := range n.nodes {
-		if load, err := n.reading(byNode[node], n.now); err != nil {
+		load, err := n.reading(byNode[node], n.now)
+		if err != nil {
 			n.load.Unknown[node.Name] = err.Error()
-		} else {
-			n.load.Nodes[node.Name] = load
+			continue
 		}
+		var scraped bool
+		if load.Age, scraped = ages[node]; !scraped && n.load.Request.Query == "" {
+			// Its last scrape failed, so all that is known is that its samples lie within the window.
+			load.Age = n.window
+		}
+		n.load.Nodes[node.Name] = load
 	}
 	if err := n.someNodeKnown(); err != nil {
-		return fmt.Errorf("%s: %w", n.session.server, n.whyNone(replies, err))
+		return fmt.Errorf("%s: %w", n.session.server, n.whyNone(replies, ages, err))
 	}
 	return nil
 }
 
+func (n *nodeReadings) ages(reply model.Vector) map[*corev1.Node]time.Duration {
+	ages := map[*corev1.Node]time.Duration{}
+	for _, sample := range reply {
+		if node := n.names.find(sample.Metric); node != nil {
+			ages[node] = max(ages[node], seconds(sample.Value, time.Hour))
+		}
+	}
+	return ages
+}
+
 // whyNone finds the common cause where no node has a reading.
-func (n *nodeReadings) whyNone(replies []*reply, fallback error) error {
-	first := replies[0].Data.Result
+func (n *nodeReadings) whyNone(replies []model.Vector, ages map[*corev1.Node]time.Duration, fallback error) error {
+	first := replies[0]
 	switch {
-	case len(first) > 0 && !slices.ContainsFunc(first, func(s series) bool { return n.names.find(s.Labels) != nil }):
+	case len(first) > 0 && !slices.ContainsFunc(first, func(s *model.Sample) bool { return n.names.find(s.Metric) != nil }):
 		return fmt.Errorf("no sample names a node of this cluster in its instance or node label; one has instance=%q and node=%q",
-			n.session.excerpt(first[0].Labels.Instance), n.session.excerpt(first[0].Labels.Node))
+			n.session.excerpt(string(first[0].Metric["instance"])), n.session.excerpt(string(first[0].Metric["node"])))
 	case len(first) > 0:
 		return fallback
 	case len(replies) == 1:
 		return errors.New("the query gave no samples")
-	case len(replies[1].Data.Result) > 0:
-		return fmt.Errorf("node_cpu_seconds_total has too few samples in a window of %s: the window must span at least two scrapes", n.window)
+	case len(ages) > 0:
+		return fmt.Errorf("node_cpu_seconds_total has too few samples in a window of %s, and node_exporter's newest is %s old: if samples arrive late, raise --load-window",
+			duration(n.window), slices.Min(slices.Collect(maps.Values(ages))).Round(time.Second))
 	}
-	return fmt.Errorf("it has no samples of node_cpu_seconds_total from the last %s: check that it scrapes node_exporter", n.window)
+	return fmt.Errorf("it has no samples of node_cpu_seconds_total from the last %s: check that it scrapes node_exporter", duration(n.window))
 }
 
-func (n *nodeReadings) setPast(replies []*reply) {
-	byNode := map[*corev1.Node]map[int64]samples{}
-	for i, r := range replies {
-		for _, s := range r.Data.Result {
-			node := n.names.find(s.Labels)
+// readPast adds earlier readings to the nodes that have a present one.
+func (n *nodeReadings) readPast(ctx context.Context, steps promv1.Range) error {
+	replies, err := askAll(n.figures, func(figure nodeFigure) (model.Matrix, error) { return n.session.over(ctx, figure.query, steps) })
+	if err != nil {
+		return err
+	}
+	byNode := map[*corev1.Node]map[model.Time]samples{}
+	for i, reply := range replies {
+		for _, series := range reply {
+			node := n.names.find(series.Metric)
 			if node == nil {
 				continue
 			}
 			if byNode[node] == nil {
-				byNode[node] = map[int64]samples{}
+				byNode[node] = map[model.Time]samples{}
 			}
 			// The times are taken from the reply, since a caching front end shifts them to its own grid.
-			for _, p := range s.Values {
-				byNode[node][p.at] = n.add(byNode[node][p.at], i, node, p.value)
+			for _, p := range series.Values {
+				byNode[node][p.Timestamp] = n.add(byNode[node][p.Timestamp], i, node, float64(p.Value))
 			}
 		}
 	}
@@ -149,13 +185,15 @@ func (n *nodeReadings) setPast(replies []*reply) {
 			continue
 		}
 		for _, at := range slices.Sorted(maps.Keys(byTime)) {
-			then, err := n.reading(byTime[at], time.UnixMilli(at).UTC())
-			if err == nil && then.Time.Before(n.now) && (load.NoPressure || !then.NoPressure) {
+			ago := n.session.now.Sub(at.Time())
+			then, err := n.reading(byTime[at], n.now.Add(-ago).UTC())
+			if err == nil && ago > 0 && (load.NoPressure || !then.NoPressure) {
 				load.Past = append(load.Past, then.Reading)
 			}
 		}
 		n.load.Nodes[node.Name] = load
 	}
+	return nil
 }
 
 // reading returns a node's load at one time, or why it is not known.

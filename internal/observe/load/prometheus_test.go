@@ -16,17 +16,66 @@ import (
 	ft "github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 )
 
-func TestANodesUseAndPressureAreReadAtTheSnapshotsTime(t *testing.T) {
-	c, p := ft.NewCluster("a"), healthy("a")
-	want := map[string]cluster.NodeLoad{"a": {Reading: cluster.Reading{
-		Time: c.Time, CPU: 0.5, Memory: 0.25, CPUPressure: 0.1, MemoryPressure: 0.2, IOPressure: 0.3,
-	}}}
-	if diff := cmp.Diff(want, read(t, p, c, raw).Nodes); diff != "" {
-		t.Error(diff)
+func TestANodesUsePressureAndAgeAreReadByPrometheussOwnClock(t *testing.T) {
+	for _, ahead := range []time.Duration{0, time.Hour, -time.Hour} {
+		c, p, request := ft.NewCluster("a"), healthy("a"), raw
+		p.ahead, request.Lookback = ahead, time.Second
+		now := cluster.Reading{Time: c.Time, CPU: 0.5, Memory: 0.25, CPUPressure: 0.1, MemoryPressure: 0.2, IOPressure: 0.3}
+		then := now
+		then.Time = c.Time.Add(-time.Second)
+		want := map[string]cluster.NodeLoad{"a": {Reading: now, Age: 5 * time.Second, Past: []cluster.Reading{then}}}
+		if diff := cmp.Diff(want, read(t, p, c, request).Nodes); diff != "" {
+			t.Error(diff)
+		}
+		for _, asked := range p.asked()[1:] {
+			if at := asked.FormValue("time"); !asked.Form.Has("start") && at != fmt.Sprint(c.Time.Add(ahead).Unix()) {
+				t.Errorf("asked about the time %q", at)
+			}
+		}
 	}
-	for _, request := range p.asked() {
-		if at := request.FormValue("time"); at != fmt.Sprint(c.Time.Unix(), ".000") {
-			t.Errorf("asked about the time %s", at)
+}
+
+func TestANodeWhoseLastScrapeFailedIsAWindowOld(t *testing.T) {
+	p := healthy("a")
+	p.samples[nodeAge] = nil
+	if age := read(t, p, ft.NewCluster("a"), raw).Nodes["a"].Age; age != time.Minute {
+		t.Errorf("its age is %s", age)
+	}
+}
+
+func TestEachExporterIsReadOverAWindowThatSpansEnoughScrapes(t *testing.T) {
+	for stack, test := range map[string]struct {
+		intervals [3]float64
+		windows   [3]string
+	}{
+		"OpenShift":             {[3]float64{15.002, 33, 29.998}, [3]string{"1m", "2m", "2m"}},
+		"kube-prometheus-stack": {[3]float64{30, 15, 30}, [3]string{"2m", "1m", "2m"}},
+		"Harvester":             {[3]float64{60.003, 15, 59.997}, [3]string{"4m", "1m", "4m"}},
+	} {
+		p, request := healthy("a"), raw
+		request.Lookback = 3 * time.Minute
+		keys, names := []string{nodeCPU, podCPU, vmCPU}, []string{"node_exporter", "cAdvisor", "KubeVirt"}
+		var notes []string
+		for i, key := range keys {
+			p.samples[interval+key] = []sample{{labels: "any=one", value: test.intervals[i]}}
+			if test.windows[i] != "1m" {
+				notes = append(notes, fmt.Sprintf("a window of 1m spans too few samples of %s, so they are read over %s", names[i], test.windows[i]))
+			}
+		}
+		c := ft.NewCluster("a")
+		l := read(t, p, c, request)
+		if slices.Sort(notes); !slices.Equal(l.Notes, notes) {
+			t.Errorf("%s: the notes are %q", stack, l.Notes)
+		}
+		for _, asked := range p.asked() {
+			query := asked.FormValue("query")
+			if i := slices.Index(keys, firstKey.FindString(query)); i >= 0 && !strings.Contains(query, "["+test.windows[i]+"]") {
+				t.Errorf("%s: %s is not over %s", stack, query, test.windows[i])
+			}
+		}
+		window, _ := time.ParseDuration(test.windows[0])
+		if served := l.Served(); served.Window != window || served.Lookback != window+2*time.Minute || c.Time.Sub(l.Nodes["a"].Past[0].Time) != served.Lookback {
+			t.Errorf("%s: served %s, with the earlier readings %v", stack, served, l.Nodes["a"].Past)
 		}
 	}
 }
@@ -203,7 +252,7 @@ func TestAUsersQueriesFillTheValues(t *testing.T) {
 	if l.Nodes["a"].Value != 0.7 || l.Pods["n/web"].Value != 3 || !slices.Equal(l.Notes, []string{"Prometheus warns: one store is down"}) {
 		t.Errorf("read %+v", l)
 	}
-	if asked := p.asked(); len(asked) != 2 || asked[0].Method != http.MethodGet || asked[1].Method != http.MethodPost {
+	if asked := p.asked(); len(asked) != 4 || asked[1].Method != http.MethodGet || asked[3].Method != http.MethodPost {
 		t.Errorf("asked %v", asked)
 	}
 	request.PodQuery = "own_query"
@@ -218,7 +267,7 @@ func TestTheNumberOfQueriesDoesNotGrowWithTheCluster(t *testing.T) {
 		}
 		p, request := healthy(names...), raw
 		request.Lookback = time.Hour
-		if l := read(t, p, ft.NewCluster(names...), request); len(l.Nodes) != size || len(p.asked()) != 20 {
+		if l := read(t, p, ft.NewCluster(names...), request); len(l.Nodes) != size || len(p.asked()) != 25 {
 			t.Errorf("read %d of %d nodes with %d queries", len(l.Nodes), size, len(p.asked()))
 		}
 	}
@@ -232,7 +281,7 @@ func TestAnAnswerWithNothingInItIsAnErrorThatSaysWhy(t *testing.T) {
 
 	p := healthy("a")
 	p.samples[nodeCPU], p.samples["own_query"][0].value = nil, 70
-	wantError(t, read(t, p, c, raw), "must span at least two scrapes")
+	wantError(t, read(t, p, c, raw), "too few samples in a window of 1m", "newest is 5s old", "--load-window")
 	wantError(t, read(t, p, c, ownQuery), "for a, the query gives 70")
 	wantError(t, read(t, p, c, cluster.LoadRequest{Source: cluster.KubernetesMetrics}), "source: KubernetesMetrics")
 }

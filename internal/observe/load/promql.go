@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 )
 
@@ -12,41 +13,79 @@ type promQL struct{ window time.Duration }
 
 func duration(d time.Duration) string { return model.Duration(max(d, time.Millisecond)).String() }
 
-// nodeCPU is the busy share of a node's cores. Where samples cover only part of the window, as after an exporter's
-// restart, rate comes out low, and too little idle time reads as heat. All the modes of one core add up to that
-// coverage, so dividing by them mends it. Too little coverage gives no sample.
+// scrapeInterval is the usual time, in seconds, between the last two samples of a counter's series.
+func scrapeInterval(counter string) string {
+	return fmt.Sprintf(`quantile(0.5, idelta(%[1]s[%[2]s]) / irate(%[1]s[%[2]s]) > 0)`, counter, duration(longestInterval))
+}
+
+// nodeAge is the age, in seconds, of each node's newest sample. It does without time(), which VictoriaMetrics sets back.
+func nodeAge(now time.Time) string {
+	return fmt.Sprintf(`%s - timestamp(node_memory_MemAvailable_bytes)`, model.TimeFromUnixNano(now.UnixNano()))
+}
+
+// coverage is the part of the window that a node's samples cover: all the modes of one core add up to it. Where it is
+// short, as after an exporter's restart or while remote write lags, rate comes out low by as much. Too little gives no sample.
+func (q promQL) coverage() string {
+	return fmt.Sprintf(`(sum without (cpu, mode) (rate(node_cpu_seconds_total{cpu="0"}[%s])) > 0.4)`, duration(q.window))
+}
+
+// nodeCPU is the busy share of a node's cores.
 func (q promQL) nodeCPU() string {
-	return fmt.Sprintf(`1 - avg without (cpu, mode) (rate(node_cpu_seconds_total{mode="idle"}[%[1]s]))`+
-		` / (sum without (cpu, mode) (rate(node_cpu_seconds_total{cpu="0"}[%[1]s])) > 0.4)`, duration(q.window))
+	return fmt.Sprintf(`1 - avg without (cpu, mode) (rate(node_cpu_seconds_total{mode="idle"}[%s])) / %s`, duration(q.window), q.coverage())
 }
 
 func (q promQL) nodeMemoryAvailable() string {
-	return fmt.Sprintf(`avg_over_time(node_memory_MemAvailable_bytes[%s])`, duration(q.window))
+	return q.mean("node_memory_MemAvailable_bytes")
 }
 
 func (q promQL) nodePressure(resource string) string {
-	return fmt.Sprintf(`rate(node_pressure_%s_waiting_seconds_total[%s])`, resource, duration(q.window))
+	return fmt.Sprintf(`rate(node_pressure_%s_waiting_seconds_total[%s]) / %s`, resource, duration(q.window), q.coverage())
 }
+
+// A rollup turns the samples of each series into one value.
+type rollup func(series string) string
+
+func (q promQL) mean(series string) string {
+	return fmt.Sprintf(`avg_over_time(%s[%s])`, series, duration(q.window))
+}
+
+// slope is a counter's rate. Unlike rate, it is right however little of the window the samples cover.
+// It may be 0 for too few samples, so it suits only figures for which 0 means unknown.
+func (q promQL) slope(series string) string {
+	return fmt.Sprintf(`deriv(%s[%s]) >= 0`, series, duration(q.window))
+}
+
+// strictSlope is -Inf for a series with too few samples, so that no sum of the others passes for the whole.
+// Where the slope is not positive, the last two samples tell an idle series from one that was reset, and
+// from a single sample, whose slope VictoriaMetrics gives as 0.
+func (q promQL) strictSlope(series string) string {
+	return fmt.Sprintf(`deriv(%[1]s[%[2]s]) > 0 or irate(%[1]s[%[2]s]) or count_over_time(%[1]s[%[2]s]) * -Inf`, series, duration(q.window))
+}
+
+const allPods = `pod!=""`
 
 // perPod adds up a pod's containers. cAdvisor also has a series for the pod as a whole, which is used only where
-// there are no others. The inner max counts a container once though it was restarted, or is scraped twice.
-func (q promQL) perPod(function, metric string) string {
-	return fmt.Sprintf(`sum by (namespace, pod) (max by (namespace, pod, container, device) (%[1]s(%[2]s{pod!="",container!="",container!="POD"}[%[3]s]))) or `+
-		`sum by (namespace, pod) (max by (namespace, pod, device) (%[1]s(%[2]s{pod!="",container=""}[%[3]s])))`, function, metric, duration(q.window))
+// they give no sum. The inner max counts a container once though it was restarted, or is scraped twice.
+func perPod(of rollup, metric, pods string) string {
+	return fmt.Sprintf(`sum by (namespace, pod) (max by (namespace, pod, container, device) (%s)) >= 0 or sum by (namespace, pod) (max by (namespace, pod, device) (%s)) >= 0`,
+		of(metric+`{`+pods+`,container!="",container!="POD"}`), of(metric+`{`+pods+`,container=""}`))
 }
 
-const vmLabels = "namespace, exported_namespace, name"
-
-// vmRate is the rate of a VM's counter, summed over its vCPUs or drives. A migration ends one series and starts
-// another, and a sum of their rates would miss the scrapes around the switch: all of them, with two to a window.
-// A slope is right however little of the window its series covers. With no two samples in the window, the last slope counts.
-func (q promQL) vmRate(metric string) string {
-	return fmt.Sprintf(`sum by (%[1]s) (max by (%[1]s, id, drive) (deriv(%[2]s[%[3]s]) >= 0) or max by (%[1]s, id, drive) (irate(%[2]s[%[4]s])))`,
-		vmLabels, metric, duration(q.window), duration(2*q.window))
+// perVM adds up a VM's vCPUs or drives. A migration ends one series and starts another, of which the inner max takes one.
+func perVM(of rollup, metric string) string {
+	return fmt.Sprintf(`sum by (%[1]s) (max by (%[1]s, id, drive) (%[2]s)) >= 0`, "namespace, exported_namespace, name", of(metric))
 }
 
-func (q promQL) vmLevel(metric string) string {
-	return fmt.Sprintf(`max by (%s) (avg_over_time(%s[%s]))`, vmLabels, metric, duration(q.window))
+// vmDemand is the cores that each VM used or waited for.
+func (q promQL) vmDemand() string {
+	used := perVM(q.strictSlope, vmCPU)
+	return sum(used, perVM(q.slope, vmCPUWait)) + " or " + used
+}
+
+// launcherCPU stands in for vmDemand where KubeVirt is not scraped. Each launcher pod of a VM is named after it.
+func (q promQL) launcherCPU() string {
+	return fmt.Sprintf(`max by (namespace, name) (label_replace(%s, "name", "$1", "pod", "virt-launcher-(.+)-.{5}"))`,
+		perPod(q.strictSlope, podCPU, `pod=~"virt-launcher-.*"`))
 }
 
 func sum(a, b string) string { return "(" + a + ") + (" + b + ")" }
@@ -55,17 +94,12 @@ func median(query string, lookback, every time.Duration) string {
 	return fmt.Sprintf(`quantile_over_time(0.5, (%s)[%s:%s])`, query, duration(lookback), duration(every))
 }
 
-// mostSteps bounds the cost of a long lookback.
-const mostSteps = 60
+// maxSteps bounds the cost of a long lookback.
+const maxSteps = 60
 
-// steps are the times of the earlier readings: evenly spaced, from the lookback's start until one step ago.
-type steps struct {
-	first, last time.Time
-	every       time.Duration
-}
-
-func stepsBefore(now time.Time, window, lookback time.Duration) steps {
-	count := min(mostSteps, max(1, lookback/max(time.Second, min(window/2, lookback/4))))
-	every := max(time.Second, (lookback / count).Truncate(time.Millisecond))
-	return steps{first: now.Add(-count * every), last: now.Add(-every), every: every}
+// stepsBefore returns the times of the earlier readings: evenly spaced, from the lookback's start until one step ago.
+func stepsBefore(now time.Time, window, lookback time.Duration) promv1.Range {
+	count := min(maxSteps, max(1, lookback/max(time.Second, min(window/2, lookback/4))))
+	step := max(time.Second, (lookback / count).Truncate(time.Millisecond))
+	return promv1.Range{Start: now.Add(-count * step), End: now.Add(-step), Step: step}
 }

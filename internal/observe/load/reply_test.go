@@ -1,79 +1,48 @@
-package load
+package load_test
 
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/evenkeel-io/descheduler/internal/observe/load"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
-	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
+	ft "github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )
 
 const vectorStart = `{"status":"success","data":{"resultType":"vector","result":[`
 
-// endless repeats a text for ever, and counts what is taken.
-type endless struct {
-	text  string
-	taken int
-}
-
-func (e *endless) Read(buffer []byte) (int, error) {
-	n := copy(buffer, e.text[e.taken%len(e.text):])
-	e.taken += n
-	return n, nil
-}
-
-func TestAnEndlessReplyIsRefusedAtItsLimit(t *testing.T) {
-	for _, test := range []struct {
-		start, repeated string
-		want            error
-		most            int
-	}{
-		{vectorStart, "[", errTooDeep, 1 << 10},
-		{vectorStart, "{},", errTooManySeries, 2 << 20},
-		{`{"warnings":[`, `"",`, errTooManySeries, 2 << 20},
-		{`{"status":"`, `[\",`, errTooLarge, mostReplyBytes + 1<<20},
-	} {
-		rest := &endless{text: strings.Repeat(test.repeated, 1000)}
-		if _, err := readReply(io.MultiReader(strings.NewReader(test.start), rest)); !errors.Is(err, test.want) || rest.taken > test.most {
-			t.Errorf("%s%s…: %v after %d bytes", test.start, test.repeated, err, rest.taken)
+func TestAReplyPastALimitIsRefused(t *testing.T) {
+	endless := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		more := bytes.Repeat([]byte(" "), 1<<20)
+		for _, err := io.WriteString(w, vectorStart); err == nil; {
+			_, err = w.Write(more)
 		}
-	}
-	page := &endless{text: "<p>[[[[[[[[[[[[[[[[[[[[</p>"}
-	_, err := readReply(page)
-	if _, ok := errors.AsType[*unexpected](err); !ok || page.taken > 2*mostErrorBytes {
-		t.Errorf("a page: %v after %d bytes", err, page.taken)
+	})
+	for want, handler := range map[string]http.Handler{
+		"over the limit of 64 MiB":        endless,
+		"over the limit of 500000 series": canned(vectorStart + strings.Repeat(`{"metric":{}},`, 500_001)),
+		"not with a query result":         canned(vectorStart + strings.Repeat("[", 1<<20)),
+	} {
+		wantError(t, read(t, handler, ft.NewCluster("a"), ownQuery), want)
 	}
 }
 
-// canned answers every request with one body, and needs no network.
-type canned []byte
+// canned answers every request with one body.
+type canned string
 
-func (c canned) RoundTrip(request *http.Request) (*http.Response, error) {
-	recorder, body := httptest.NewRecorder(), []byte(c)
-	if strings.HasSuffix(request.URL.Path, "_range") {
-		body = bytes.Replace(body, []byte(`"vector"`), []byte(`"matrix"`), 1)
+func (c canned) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "_range") {
+		c = canned(strings.Replace(string(c), `"vector"`, `"matrix"`, 1))
 	}
-	_, err := recorder.Write(body)
-	return recorder.Result(), err
-}
-
-func readCanned(t testing.TB, body []byte, query string) *cluster.Load {
-	reader, err := New(Options{Providers: []policy.MetricsProvider{{Source: policy.Prometheus, Prometheus: &policy.PrometheusServer{URL: "http://canned.test"}}}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader.prometheus.client = &http.Client{Transport: canned(body)}
-	request := cluster.LoadRequest{Source: cluster.Prometheus, Query: query, PodQuery: query, Window: time.Minute, Lookback: time.Minute}
-	return reader.Read(t.Context(), &frameworktest.NewCluster("a", "b.c").Snapshot, request)
+	fmt.Fprint(w, c)
 }
 
 func FuzzAnyReplyGivesSoundReadingsOrAnError(f *testing.F) {
@@ -90,8 +59,14 @@ func FuzzAnyReplyGivesSoundReadingsOrAnError(f *testing.F) {
 		f.Add([]byte(seed), true)
 		f.Add([]byte(seed), false)
 	}
+	var reply atomic.Value
+	address := serve(f, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { reply.Load().(canned).ServeHTTP(w, r) }))
 	f.Fuzz(func(t *testing.T, body []byte, own bool) {
-		l := readCanned(t, body, map[bool]string{true: "q"}[own])
+		reply.Store(canned(body))
+		query := map[bool]string{true: "q"}[own]
+		request := cluster.LoadRequest{Source: cluster.Prometheus, Query: query, PodQuery: query, Window: time.Minute, Lookback: time.Minute, History: time.Hour}
+		reader := newReader(t, policy.PrometheusServer{URL: address}, load.Options{HistoryWait: time.Minute})
+		l := reader.Read(t.Context(), &ft.NewCluster("a", "b.c").Snapshot, request)
 		if (l.Error == "") == (len(l.Nodes) == 0) || l.Error == "" && len(l.Nodes)+len(l.Unknown) != 2 {
 			t.Errorf("read %+v", l)
 		}
@@ -117,9 +92,18 @@ func BenchmarkReadingTheReplyFor150000Pods(b *testing.B) {
 	body = append(body[:len(body)-1], "]}}"...)
 	b.SetBytes(int64(len(body)))
 	b.ReportAllocs()
+	request, rest := ownQuery, healthy("a")
+	request.PodQuery = "own_pods"
+	server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("query") == request.PodQuery {
+			canned(body).ServeHTTP(w, r)
+		} else {
+			rest.ServeHTTP(w, r)
+		}
+	})
 	for b.Loop() {
-		if _, err := readReply(bytes.NewReader(body)); err != nil {
-			b.Fatal(err)
+		if l := read(b, server, ft.NewCluster("a"), request); len(l.Pods) != 150_000 {
+			b.Fatal(l.Error, l.Notes)
 		}
 	}
 }

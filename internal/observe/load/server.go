@@ -16,9 +16,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/prometheus/common/config"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http/httpproxy"
 	corev1 "k8s.io/api/core/v1"
@@ -40,11 +40,6 @@ type server struct {
 	secret         func(ctx context.Context, namespace, name string) (*corev1.Secret, error)
 	serviceAccount string
 	dial           func(ctx context.Context, network, address string) (net.Conn, error)
-
-	mu sync.Mutex
-	// client was built from the files in trusted, and is kept until they change.
-	client  *http.Client
-	trusted tlsFiles
 }
 
 func newServer(spec *policy.PrometheusServer, options Options) (*server, error) {
@@ -84,21 +79,13 @@ func public(address *url.URL) string {
 	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 }
 
-func (s *server) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.client != nil {
-		s.client.CloseIdleConnections()
-	}
-}
-
-// open gathers what one round of queries needs.
+// open gathers what one round of queries needs. The caller closes the session.
 func (s *server) open(ctx context.Context) (*session, error) {
 	token, err := s.token(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reading the token for %s: %w", s, err)
 	}
-	client, err := s.currentClient()
+	tlsConfig, err := s.tlsConfig()
 	if err != nil {
 		return nil, fmt.Errorf("setting up TLS for %s: %w", s, err)
 	}
@@ -109,6 +96,16 @@ func (s *server) open(ctx context.Context) (*session, error) {
 	if token != "" {
 		header.Set("Authorization", "Bearer "+token)
 	}
+	// The library's own transport neither compresses nor tells why a proxy refused.
+	client := &http.Client{CheckRedirect: s.checkRedirect, Transport: &http.Transport{
+		Proxy:                  http.ProxyURL(s.proxy),
+		OnProxyConnectResponse: checkTunnel,
+		DialContext:            s.dial,
+		TLSClientConfig:        tlsConfig,
+		TLSHandshakeTimeout:    s.timeout,
+		MaxIdleConnsPerHost:    16,
+		MaxResponseHeaderBytes: 1 << 20,
+	}}
 	return &session{server: s, client: client, header: header, hide: hider(token, s.spec.Headers, s.url, s.proxy)}, nil
 }
 
@@ -171,87 +168,22 @@ func cleanToken(data []byte, where string) (string, error) {
 	return token, nil
 }
 
-// tlsFiles is the contents of the files that a connection depends on.
-type tlsFiles struct{ ca, cert, key string }
-
-func (s *server) readTLSFiles(spec policy.TLS) (tlsFiles, error) {
-	var errs []error
-	read := func(path string) string {
-		if path == "" {
-			return ""
-		}
-		data, err := os.ReadFile(path)
-		errs = append(errs, err)
-		return string(data)
+func (s *server) tlsConfig() (*tls.Config, error) {
+	spec := cmp.Or(s.spec.TLS, &policy.TLS{})
+	tlsConfig, err := config.NewTLSConfig(&config.TLSConfig{CAFile: spec.CAFile, CertFile: spec.CertFile, KeyFile: spec.KeyFile, ServerName: spec.ServerName})
+	if err != nil || spec.CAFile != "" || s.url.Scheme != "https" {
+		return tlsConfig, err
 	}
-	files := tlsFiles{ca: read(spec.CAFile), cert: read(spec.CertFile), key: read(spec.KeyFile)}
-	if spec.CAFile == "" && s.url.Scheme == "https" {
-		// OpenShift signs the certificates of services with a CA of their own, which it mounts beside the cluster's.
-		for _, name := range []string{"ca.crt", "service-ca.crt"} {
-			if data, err := os.ReadFile(filepath.Join(s.serviceAccount, name)); err == nil {
-				files.ca += string(data) + "\n"
-			}
+	// An image with no roots of its own still has the cluster's.
+	system, _ := x509.SystemCertPool()
+	tlsConfig.RootCAs = cmp.Or(system, x509.NewCertPool())
+	// OpenShift signs the certificates of services with a CA of their own, which it mounts beside the cluster's.
+	for _, name := range []string{"ca.crt", "service-ca.crt"} {
+		if pem, err := os.ReadFile(filepath.Join(s.serviceAccount, name)); err == nil {
+			tlsConfig.RootCAs.AppendCertsFromPEM(pem)
 		}
 	}
-	return files, errors.Join(errs...)
-}
-
-func (s *server) currentClient() (*http.Client, error) {
-	spec := *cmp.Or(s.spec.TLS, &policy.TLS{})
-	files, err := s.readTLSFiles(spec)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.client != nil && files == s.trusted {
-		return s.client, nil
-	}
-	config, err := tlsConfig(spec, files)
-	if err != nil {
-		return nil, err
-	}
-	if s.client != nil {
-		s.client.CloseIdleConnections()
-	}
-	s.trusted, s.client = files, &http.Client{
-		CheckRedirect: s.checkRedirect,
-		Transport: &http.Transport{
-			Proxy:                  http.ProxyURL(s.proxy),
-			OnProxyConnectResponse: checkTunnel,
-			DialContext:            s.dial,
-			TLSClientConfig:        config,
-			TLSHandshakeTimeout:    s.timeout,
-			MaxIdleConnsPerHost:    16,
-			IdleConnTimeout:        90 * time.Second,
-			MaxResponseHeaderBytes: 1 << 20,
-		},
-	}
-	return s.client, nil
-}
-
-func tlsConfig(spec policy.TLS, files tlsFiles) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: spec.ServerName}
-	switch {
-	case spec.CAFile != "":
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(files.ca)) {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form", spec.CAFile)
-		}
-	case files.ca != "":
-		// An image with no roots of its own still has the cluster's.
-		system, _ := x509.SystemCertPool()
-		config.RootCAs = cmp.Or(system, x509.NewCertPool())
-		config.RootCAs.AppendCertsFromPEM([]byte(files.ca))
-	}
-	if spec.CertFile != "" {
-		pair, err := tls.X509KeyPair([]byte(files.cert), []byte(files.key))
-		if err != nil {
-			return nil, fmt.Errorf("%s and %s: %w", spec.CertFile, spec.KeyFile, err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+	return tlsConfig, nil
 }
 
 // checkRedirect keeps the token, the headers and the client certificate to the server that they are meant for.

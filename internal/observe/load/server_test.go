@@ -73,7 +73,7 @@ func TestAPrivateCAAClientCertificateATokenAndATenantWorkAndRotate(t *testing.T)
 	write(t, dir, "token", []byte("s3cret-1\r\n"))
 	wantError(t, probe(t, reader), "setting up TLS", spec.TLS.CAFile)
 	write(t, dir, "ca", []byte("text"))
-	wantError(t, probe(t, reader), "holds no certificate")
+	wantError(t, probe(t, reader), "unable to use", spec.TLS.CAFile)
 	write(t, dir, "ca", stranger.CertPEM)
 	wantError(t, probe(t, reader), "private key does not match")
 	write(t, dir, "cert", client.CertPEM)
@@ -229,6 +229,14 @@ func TestAnAnswerThatIsNoResultIsQuotedWithoutCredentials(t *testing.T) {
 	}
 	denies := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
 	wantError(t, probe(t, newReader(t, policy.PrometheusServer{URL: denies}, load.Options{})), "403 Forbidden (no token was sent: give --prometheus-token-file")
+}
+
+func TestASecretInTheAddressesQueryIsSentAndNeverRepeated(t *testing.T) {
+	address := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, fmt.Sprintf("%s is forbidden to %s (true)", r.URL, r.URL.Query()["key"]), http.StatusForbidden)
+	}))
+	l := probe(t, newReader(t, policy.PrometheusServer{URL: address + "?key=s3cret%2Fone+two&pin=s3cret&dedup=true"}, load.Options{}))
+	wantError(t, l, "key=[hidden]&", "forbidden to [[hidden]] (true)")
 }
 
 func TestAServerThatIsDownOrSlowIsAnErrorUntilItIsBack(t *testing.T) {

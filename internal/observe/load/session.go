@@ -18,14 +18,27 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
 )
 
 const (
+	// The limits on one reply. That for 150,000 pods has 150,000 series in about 15 MiB.
+	maxReplyBytes = 64 << 20
+	maxSeries     = 500_000
 	// longestGet is the longest query string sent in a URL. Every proxy passes a GET, but not a long one.
 	longestGet = 4000
-	// mostErrorBytes of an unexpected reply are read, and mostShown of them repeated.
-	mostErrorBytes = 64 << 10
-	mostShown      = 300
+	// maxErrorBytes of an unexpected reply are read, and maxShown of them repeated.
+	maxErrorBytes = 64 << 10
+	maxShown      = 300
+	// maxWarnings of one reply are passed on.
+	maxWarnings = 3
+)
+
+var (
+	errTooLarge      = fmt.Errorf("its reply is over the limit of %d MiB: make the query give fewer series or labels", maxReplyBytes>>20)
+	errTooManySeries = fmt.Errorf("its reply is over the limit of %d series: sum the query by node or by pod", maxSeries)
 )
 
 // session is one round of queries, with the credentials of that moment.
@@ -35,20 +48,39 @@ type session struct {
 	header http.Header
 	// hide blanks the credentials in a text, since a server may echo them.
 	hide *strings.Replacer
+	// now is the time by Prometheus's own clock, once that has been read.
+	now time.Time
+	// warn, if set, is told the warnings that come with replies.
+	warn func(string)
 }
 
+func (s *session) close() { s.client.CloseIdleConnections() }
+
 func hider(token string, headers map[string]string, addresses ...*url.URL) *strings.Replacer {
+	// A shorter value is a tenant's name or a flag, and to blank it would garble the message.
+	const shortestSecret = 8
 	secrets := []string{token}
 	for value := range maps.Values(headers) {
-		// A short value is a tenant's name or a flag, and to blank it would garble the message.
-		if _, credentials, _ := strings.Cut(value, " "); len(value) >= 8 {
+		if _, credentials, _ := strings.Cut(value, " "); len(value) >= shortestSecret {
 			secrets = append(secrets, value, credentials)
 		}
 	}
 	for _, address := range addresses {
-		if address != nil && address.User != nil {
+		if address == nil {
+			continue
+		}
+		if address.User != nil {
 			password, _ := address.User.Password()
 			secrets = append(secrets, password, base64.StdEncoding.EncodeToString([]byte(address.User.Username()+":"+password)))
+		}
+		for name, values := range address.Query() {
+			for _, value := range values {
+				if len(value) < shortestSecret {
+					secrets = append(secrets, name+"="+value, url.Values{name: {value}}.Encode())
+				} else {
+					secrets = append(secrets, value, url.QueryEscape(value))
+				}
+			}
 		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
@@ -64,83 +96,103 @@ func hider(token string, headers map[string]string, addresses ...*url.URL) *stri
 // excerpt returns the start of somebody else's text, on one line and without our credentials.
 func (s *session) excerpt(text string) string {
 	text = strings.Join(strings.FieldsFunc(s.hide.Replace(text), func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
-	if len(text) > mostShown {
-		text = text[:mostShown] + "…"
+	if len(text) > maxShown {
+		text = text[:maxShown] + "…"
 	}
 	return strings.ToValidUTF8(text, "")
 }
 
-// instant evaluates a query at one time.
-func (s *session) instant(ctx context.Context, query string, at time.Time) (*reply, error) {
-	return s.ask(ctx, "query", "vector", url.Values{"query": {query}, "time": {timestamp(at)}})
-}
-
-// over evaluates a query at each of the steps.
-func (s *session) over(ctx context.Context, query string, steps steps) (*reply, error) {
-	return s.ask(ctx, "query_range", "matrix", url.Values{
-		"query": {query}, "start": {timestamp(steps.first)}, "end": {timestamp(steps.last)}, "step": {seconds(steps.every.Milliseconds())},
+// instant evaluates a query at the session's time.
+func (s *session) instant(ctx context.Context, query string) (model.Vector, error) {
+	vector, err := ask[model.Vector](ctx, s, func(ctx context.Context, api promv1.API) (model.Value, promv1.Warnings, error) {
+		return api.Query(ctx, query, s.now)
 	})
+	return slices.DeleteFunc(vector, func(sample *model.Sample) bool { return sample == nil || sample.Histogram != nil }), err
 }
 
-func timestamp(t time.Time) string { return seconds(t.UnixMilli()) }
-
-func seconds(milliseconds int64) string {
-	return strconv.FormatFloat(float64(milliseconds)/1000, 'f', 3, 64)
+// over evaluates a query at each step of a range.
+func (s *session) over(ctx context.Context, query string, steps promv1.Range) (model.Matrix, error) {
+	matrix, err := ask[model.Matrix](ctx, s, func(ctx context.Context, api promv1.API) (model.Value, promv1.Warnings, error) {
+		return api.QueryRange(ctx, query, steps)
+	})
+	return slices.DeleteFunc(matrix, func(series *model.SampleStream) bool { return series == nil }), err
 }
 
-func (s *session) ask(ctx context.Context, endpoint, resultType string, params url.Values) (*reply, error) {
+func ask[R model.Value](ctx context.Context, s *session, query func(context.Context, promv1.API) (model.Value, promv1.Warnings, error)) (result R, _ error) {
 	timed, cancel := context.WithTimeout(ctx, s.server.timeout)
 	defer cancel()
-	r, err := s.exchange(timed, endpoint, params)
+	e := &exchange{session: s}
+	value, warnings, err := query(timed, promv1.NewAPI(e))
 	switch {
 	case err != nil && timed.Err() != nil && ctx.Err() == nil:
-		return nil, fmt.Errorf("%s gave no answer within %s (prometheus.timeout)", s.server, s.server.timeout)
+		return result, fmt.Errorf("%s gave no answer within %s (prometheus.timeout)", s.server, s.server.timeout)
+	case e.answered && (err != nil || value == nil):
+		return result, fmt.Errorf("%s: %s", s.server, s.describe(&unexpected{status: http.StatusOK, body: e.start}))
 	case err != nil:
-		return nil, fmt.Errorf("%s: %s", s.server, s.describe(err))
-	case r.Data.ResultType != resultType:
-		return nil, fmt.Errorf("%s answered with a result of type %q: the query must give one labelled value for each node or pod", s.server, s.excerpt(r.Data.ResultType))
+		return result, fmt.Errorf("%s: %s", s.server, s.describe(err))
 	}
-	return r, nil
+	result, ok := value.(R)
+	if !ok {
+		return result, fmt.Errorf("%s answered with a result of type %q: the query must give one labelled value for each node or pod", s.server, value.Type())
+	}
+	if s.warn != nil {
+		for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
+			s.warn(s.excerpt(warning))
+		}
+	}
+	return result, nil
 }
 
-func (s *session) exchange(ctx context.Context, endpoint string, params url.Values) (*reply, error) {
-	request, err := s.request(ctx, endpoint, params)
-	if err != nil {
-		return nil, err
+// exchange carries one query of the Prometheus client, with the session's credentials and within the limits.
+type exchange struct {
+	*session
+	// answered is set by a whole reply with status 200, and start is how that began.
+	answered bool
+	start    []byte
+}
+
+func (e *exchange) URL(endpoint string, _ map[string]string) *url.URL {
+	return e.server.url.JoinPath(endpoint)
+}
+
+func (e *exchange) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
+	request = request.WithContext(ctx)
+	if request.ContentLength <= longestGet {
+		form, err := io.ReadAll(request.Body)
+		if err != nil {
+			return nil, nil, err
+		}
+		request.URL.RawQuery = string(form)
+		request = (&http.Request{Method: http.MethodGet, URL: request.URL, Header: http.Header{}}).WithContext(ctx)
 	}
-	response, err := s.client.Do(request)
+	maps.Copy(request.Header, e.header)
+	request.Host = e.header.Get("Host")
+	response, err := e.client.Do(request)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, mostErrorBytes))
-		return nil, &unexpected{status: response.StatusCode, body: body}
+		return nil, nil, &unexpected{status: response.StatusCode, body: startOf(response.Body)}
 	}
-	if response.ContentLength > mostReplyBytes {
-		return nil, errTooLarge
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(body) > maxReplyBytes:
+		return nil, nil, errTooLarge
+	case bytes.Count(body, []byte("{"))/2-1 > maxSeries:
+		// The reply and its data are an object each, and so are a series and its labels.
+		return nil, nil, errTooManySeries
 	}
-	return readReply(response.Body)
+	e.answered, e.start = true, body[:min(len(body), maxErrorBytes)]
+	return response, body, nil
 }
 
-func (s *session) request(ctx context.Context, endpoint string, params url.Values) (*http.Request, error) {
-	address := s.server.url.JoinPath("api", "v1", endpoint)
-	method, form, body := http.MethodGet, params.Encode(), io.Reader(nil)
-	if len(form) > longestGet {
-		method, body = http.MethodPost, strings.NewReader(form)
-	} else {
-		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+form, "&")
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address.String(), body)
-	if err != nil {
-		return nil, err
-	}
-	request.Header = s.header.Clone()
-	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
-	if body != nil {
-		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	}
-	return request, nil
+// startOf returns as much of an error page as can be had, up to a limit.
+func startOf(body io.Reader) []byte {
+	start, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes))
+	return start
 }
 
 // unexpected is an answer that holds no result: Prometheus's own error, or somebody's error page.
@@ -160,10 +212,7 @@ func checkTunnel(_ context.Context, _ *url.URL, _ *http.Request, response *http.
 	}
 	// The transport closes the connection once this returns, which ends a read that is still waiting.
 	read := make(chan []byte, 1)
-	go func() {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, mostErrorBytes))
-		read <- body
-	}()
+	go func() { read <- startOf(response.Body) }()
 	refusal := &unexpected{status: response.StatusCode, tunnel: true}
 	select {
 	case refusal.body = <-read:

@@ -60,7 +60,7 @@ func notSustained(format string, span time.Duration) []cluster.Reason {
 
 // doubtReadings tests a hot node's history. Heat that chance could explain must last longer than the history goes back.
 func (b *balancer) doubtReadings(n *node, series []excess) []cluster.Reason {
-	wanted, lookback := b.args.SustainedFor.Duration, b.load.Request.Lookback
+	wanted, lookback := b.args.SustainedFor.Duration, b.load.Served().Lookback
 	g, modelled := b.gauge.(*profileGauge)
 	switch longer := 3 * lookback; {
 	case !sustained(series, 0, wanted, lookback):
@@ -89,7 +89,7 @@ func (b *balancer) hotOnlyByArrivals(n *node) bool {
 
 // markRelieving finds the nodes whose relief began so lately that the readings still hold the heat that began it.
 func (b *balancer) markRelieving() {
-	since := b.c.Now().Add(-b.load.Request.Lookback - b.load.Request.Window)
+	since := b.c.Now().Add(-b.load.Served().Lookback - b.load.Served().Window)
 	for _, move := range b.c.PastMoves() {
 		n := b.byNode[b.c.View().Node(move.From)]
 		if n != nil && move.Plugin == name && move.Profile == b.c.Profile() && move.Gain > 0 && (!move.Over() || move.Ended.After(since)) {

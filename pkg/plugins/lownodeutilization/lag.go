@@ -23,13 +23,14 @@ type transfer struct {
 }
 
 func findTransfers(c *framework.Cycle, load *cluster.Load) []transfer {
-	view, request := c.View(), load.Request
+	view, request := c.View(), load.Served()
+	oldest := c.Now().Add(-request.Lookback)
 	var transfers []transfer
 	add := func(t transfer) {
 		if t.pod != nil {
 			t.use, t.read = load.Of(t.pod)
 		}
-		if t.from != t.to && t.unseen(c.Now().Add(-request.Lookback), request) > 0 {
+		if t.from != t.to && t.unseen(load, t.from, oldest)+t.unseen(load, t.to, oldest) > 0 {
 			transfers = append(transfers, t)
 		}
 	}
@@ -48,11 +49,11 @@ func findTransfers(c *framework.Cycle, load *cluster.Load) []transfer {
 			continue
 		}
 		// When the pod stopped is not recorded. Half a window stands in for its grace period.
-		t := transfer{from: view.Node(move.From), to: view.Node(move.Landed), end: move.Ended.Add(request.Window / 2)}
+		t := transfer{from: view.Node(move.From), to: view.Node(move.Landed), end: move.Ended.Add(load.Request.Window / 2)}
 		if pod := view.Pod(move.Namespace, move.Pod); pod != nil && pod.UID == move.UID && pod.Active() {
 			t.end, evicted[pod] = time.Time{}, true
 		}
-		t.use, t.read = move.Shares[request.String()]
+		t.use, t.read = move.Shares[load.Request.String()]
 		if move.Landed != move.From {
 			add(t)
 		}
@@ -67,41 +68,39 @@ func findTransfers(c *framework.Cycle, load *cluster.Load) []transfer {
 	return transfers
 }
 
-// unseen returns the part of the transfer that a reading taken at a time does not show. Scrapes blur when the
-// move ended, so the part errs on the high side: the source looks cooler, and the destination warmer, than they are.
-func (t transfer) unseen(at time.Time, request cluster.LoadRequest) float64 {
-	if t.end.IsZero() {
+// unseen returns the part of the transfer that a node's reading for a time does not show. It errs on
+// the high side: the source looks cooler, and the destination warmer, than they are.
+func (t transfer) unseen(load *cluster.Load, node *cluster.Node, at time.Time) float64 {
+	switch {
+	case t.end.IsZero():
 		return 1
+	case node == nil:
+		return 0
 	}
-	blur := request.Window/4 + time.Second
-	if request.Source == cluster.KubernetesMetrics {
-		blur += request.Window / 2
-	}
-	return min(max(1-float64(at.Sub(t.end)-blur)/float64(request.Window), 0), 1)
+	return load.Unseen(node.Name, t.end, at)
 }
 
 // credit shifts the load that readings taken at a time have on the wrong nodes.
-func (m *model) credit(transfers []transfer, at time.Time, request cluster.LoadRequest) {
+func (m *model) credit(transfers []transfer, at time.Time, load *cluster.Load) {
 	var homeless []amounts
 	for _, t := range transfers {
-		part := t.unseen(at, request)
-		if part == 0 {
-			continue
-		}
 		from, to := m.byNode[t.from], m.byNode[t.to]
 		carried, known := m.gauge.carried(t, from)
-		for i := range carried {
-			carried[i] *= part
+		part := func(share float64) amounts {
+			part := make(amounts, len(carried))
+			part.add(carried, share)
+			return part
 		}
-		if from != nil {
-			from.shift.add(carried, -1)
+		if unseen := t.unseen(load, t.from, at); from != nil && unseen > 0 {
+			from.shift.add(carried, -unseen)
 			from.losing, from.blind = true, from.blind || !known
+			if t.to == nil && !t.vanishes {
+				homeless = append(homeless, part(unseen))
+			}
 		}
-		if to != nil {
-			to.expect(carried)
+		if unseen := t.unseen(load, t.to, at); to != nil && unseen > 0 {
+			to.expect(part(unseen))
 			to.blind = to.blind || !known
-		} else if t.to == nil && from != nil && !t.vanishes {
-			homeless = append(homeless, carried)
 		}
 	}
 	// The scheduler has yet to place these. Expect each on the coldest node, lest the mean sink in the meantime.

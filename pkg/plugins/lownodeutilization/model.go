@@ -77,7 +77,7 @@ func (b *balancer) newModel(at time.Time, pick func(cluster.NodeLoad) (cluster.R
 		}
 	}
 	if b.load != nil {
-		m.credit(b.transfers, at, b.load.Request)
+		m.credit(b.transfers, at, b.load)
 	}
 	m.gauge.calibrate(m.nodes)
 	m.sums = make([]float64, len(m.resources))

@@ -21,9 +21,8 @@ func newQueryGauge(load *cluster.Load, transfers []transfer, at time.Time) query
 	g := queryGauge{load: load, lagging: map[*cluster.Node]float64{}}
 	for _, t := range transfers {
 		if weight, ok := g.weight(t.pod, t.use, t.read); ok && !t.end.IsZero() {
-			weight *= t.unseen(at, load.Request)
-			g.lagging[t.from] += weight
-			g.lagging[t.to] -= weight
+			g.lagging[t.from] += weight * t.unseen(load, t.from, at)
+			g.lagging[t.to] -= weight * t.unseen(load, t.to, at)
 		}
 	}
 	return g
