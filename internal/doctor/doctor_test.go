@@ -316,6 +316,19 @@ func TestWhatDoesNoHarmRaisesNothing(t *testing.T) {
 	}
 }
 
+func TestTheLastReleasesRoleIsAWarningThatNamesWhatToGrant(t *testing.T) {
+	p := newPatient(t)
+	p.denied = []string{"list resourcequotas", "watch csinodes"}
+	findings, err := p.exam.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if f := findings[0]; f.Severity != doctor.Warning || len(f.Details) != 2 ||
+		!strings.HasPrefix(f.Details[0], "watch csinodes.storage.k8s.io, to ") || !strings.HasPrefix(f.Details[1], "list resourcequotas, to ") {
+		t.Errorf("found %+v", f)
+	}
+}
+
 func TestWithNoVMNothingIsPromisedOfKubeVirt(t *testing.T) {
 	p := newPatient(t)
 	p.VMIs, p.KubeVirt.Resource.Status.ObservedKubeVirtVersion = nil, "v1.4.0"

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/internal/run/openshift"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
@@ -23,6 +26,8 @@ type permission struct {
 	verbs                 []string
 	// use says what is lost without it.
 	use string
+	// optional is set if a run works without it.
+	optional bool
 }
 
 func (p permission) String() string {
@@ -35,12 +40,6 @@ func (p permission) String() string {
 
 // permissions lists what a run of the policy asks of the API server. The snapshot may be nil.
 func (e Exam) permissions(snapshot *cluster.Snapshot) []permission {
-	watched := []cluster.Resource{
-		cluster.Nodes, cluster.Pods, cluster.Namespaces, cluster.PriorityClasses, cluster.Budgets, cluster.Claims, cluster.Volumes,
-	}
-	for _, extra := range e.Needs.Resources {
-		watched = append(watched, cluster.Resource(extra.GroupResource().String()))
-	}
 	needed := []permission{
 		{resource: "pods", subresource: "eviction", verbs: []string{"create"}, use: "evict pods"},
 		{resource: "events.events.k8s.io", verbs: []string{"create"}, use: "record moves"},
@@ -48,12 +47,20 @@ func (e Exam) permissions(snapshot *cluster.Snapshot) []permission {
 	if e.writesTaints(snapshot) {
 		needed = append(needed, permission{resource: "nodes", verbs: []string{"get", "patch"}, use: "write soft taints"})
 	}
-	if snapshot != nil && hasKubeVirt(snapshot) {
-		watched = append(watched, cluster.VMIs, cluster.Migrations, cluster.KubeVirts)
+	withVMs := snapshot != nil && hasKubeVirt(snapshot)
+	if withVMs {
 		needed = append(needed, permission{resource: string(cluster.Migrations), verbs: []string{"create", "get", "delete"}, use: "migrate VMs"})
 	}
-	for _, resource := range watched {
-		needed = append(needed, permission{resource: string(resource), verbs: []string{"list", "watch"}, use: "see the cluster"})
+	const toSee = "see the cluster"
+	for _, kind := range kinds.All {
+		if withVMs || kind.Group != kubevirtv1.GroupVersion.Group {
+			needed = append(needed, permission{
+				resource: string(kind.Resource), verbs: []string{"list", "watch"}, use: cmp.Or(kind.OptionalFor, toSee), optional: kind.OptionalFor != "",
+			})
+		}
+	}
+	for _, extra := range e.Needs.Resources {
+		needed = append(needed, permission{resource: extra.GroupResource().String(), verbs: []string{"list", "watch"}, use: toSee})
 	}
 	if slices.ContainsFunc(e.Needs.Loads, func(r cluster.LoadRequest) bool { return r.Source == cluster.KubernetesMetrics }) {
 		for _, resource := range []string{"nodes.metrics.k8s.io", "pods.metrics.k8s.io"} {
@@ -91,7 +98,7 @@ func (e Exam) checkPermissions(ctx context.Context, snapshot *cluster.Snapshot) 
 	if e.Account.Name != "" {
 		who = "service account " + e.Account.String()
 	}
-	var missing []string
+	finding := Finding{Check: check, Severity: OK, Message: who + " may do all that the policy needs"}
 	for _, needed := range e.permissions(snapshot) {
 		var denied []string
 		for _, verb := range needed.verbs {
@@ -107,18 +114,24 @@ func (e Exam) checkPermissions(ctx context.Context, snapshot *cluster.Snapshot) 
 				denied = append(denied, verb)
 			}
 		}
-		if needed.verbs = denied; len(denied) > 0 {
-			missing = append(missing, needed.String())
+		if len(denied) == 0 {
+			continue
+		}
+		needed.verbs = denied
+		finding.Details = append(finding.Details, needed.String())
+		if !needed.optional {
+			finding.Severity, finding.Message = Failure, who+" lacks permissions that a run needs"
+		} else if finding.Severity == OK {
+			finding.Severity, finding.Message = Warning, who+" lacks permissions that a run does better with"
 		}
 	}
-	if len(missing) == 0 {
-		return Findings{{Check: check, Severity: OK, Message: who + " may do all that the policy needs"}}
+	if finding.Severity != OK {
+		finding.Cure = "grant them, as the chart and manifests/base do"
+		if e.Account.Name == "" {
+			finding.Cure += "; to check the installed descheduler instead, give --service-account NAMESPACE/NAME"
+		}
 	}
-	cure := "grant them, as the chart and manifests/base do"
-	if e.Account.Name == "" {
-		cure += "; to check the installed descheduler instead, give --service-account NAMESPACE/NAME"
-	}
-	return Findings{{Check: check, Severity: Failure, Message: who + " lacks permissions that a run needs", Details: missing, Cure: cure}}
+	return Findings{finding}
 }
 
 func (e Exam) allows(ctx context.Context, p permission, verb string) (bool, error) {

@@ -108,7 +108,11 @@ func (m *mirror) fail(err error) {
 
 func (m *mirror) run(ctx context.Context) {
 	// The reflector's own messages would repeat at each retry what a snapshot says once.
-	logger := klog.FromContext(ctx).V(3)
+	loud := klog.FromContext(ctx)
+	logger := loud.V(3)
+	sayDenied := sync.OnceFunc(func() {
+		loud.Info("A resource may not be read, so planning goes without it", "resource", m.name, "neededTo", m.optionalFor)
+	})
 	ctx = klog.NewContext(ctx, logger)
 	for pause := firstRetry; ctx.Err() == nil; pause *= 2 {
 		began := time.Now()
@@ -132,6 +136,9 @@ func (m *mirror) run(ctx context.Context) {
 		if err != nil {
 			logger.Info("Cannot watch", "resource", m.name, "err", err)
 			m.fail(err)
+		}
+		if m.optionalFor != "" && apierrors.IsForbidden(err) {
+			sayDenied()
 		}
 		if time.Since(began) > longestFailedRetry {
 			pause = firstRetry

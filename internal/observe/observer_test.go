@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -283,6 +284,22 @@ func TestARotatedTokenReachesPrometheus(t *testing.T) {
 		apitest.Eventually(t, "the token is "+token, func() bool {
 			must(o.Snapshot(t.Context()))(t)
 			return sent.Load() == "Bearer "+token
+		})
+	}
+}
+
+func TestQuotasAndAttachLimitsAreReadIfTheyMayBeAndNotMissedOtherwise(t *testing.T) {
+	t.Parallel()
+	c := frameworktest.NewCluster("a")
+	c.Quotas = []*corev1.ResourceQuota{{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "q"}}}
+	c.CSINodes = []*storagev1.CSINode{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
+	server := apitest.Start(t, &c.Snapshot)
+	for want, denied := range map[int][]string{2: nil, 0: {"resourcequotas", "csinodes"}} {
+		server.SetRules(apitest.Rules{Denied: denied})
+		bothWays(t, server, observe.Wants{}, func(t *testing.T, s *cluster.Snapshot, err error) {
+			if s = must(s, err)(t); len(s.Quotas)+len(s.CSINodes) != want || len(s.Unreadable) > 0 {
+				t.Errorf("with %v denied: quotas %v, CSI nodes %v, unreadable %v", denied, s.Quotas, s.CSINodes, s.Unreadable)
+			}
 		})
 	}
 }

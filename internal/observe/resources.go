@@ -7,9 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -26,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -42,6 +40,8 @@ type api struct {
 	kubeVirt *rest.RESTClient
 	dynamic  *dynamic.DynamicClient
 	clock    serverClock
+	// clients has the client of each API group that a kind is in.
+	clients map[string]rest.Interface
 }
 
 func newAPI(config *rest.Config) (*api, error) {
@@ -75,6 +75,11 @@ func newAPI(config *rest.Config) (*api, error) {
 	config.APIPath, config.GroupVersion, config.ContentType = "/apis", &kubeVirtVersion, runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	a.kubeVirt, err = rest.RESTClientForConfigAndClient(config, httpClient)
+	a.clients = map[string]rest.Interface{}
+	for _, client := range []rest.Interface{a.typed.CoreV1().RESTClient(), a.typed.SchedulingV1().RESTClient(), a.typed.PolicyV1().RESTClient(), a.typed.StorageV1().RESTClient()} {
+		a.clients[client.APIVersion().Group] = client
+	}
+	a.clients[kubeVirtVersion.Group] = a.kubeVirt
 	return a, err
 }
 
@@ -87,54 +92,30 @@ type source struct {
 	// narrow is lw for a name that no object is expected to have. Only the cluster's usual resources have it.
 	narrow cache.WatcherWithContext
 	// fill puts the objects into a snapshot.
-	fill func(*cluster.Snapshot, []runtime.Object)
+	fill func(*cluster.Snapshot, ...runtime.Object)
 	// extra is set for what only a plugin asked for, which the cycle can go without.
 	extra bool
 	// essential is set for what the run cannot go without, even if the server refuses it.
 	essential bool
+	// optionalFor is as kinds.Kind has it.
+	optionalFor string
 }
 
 func (a *api) sources(needs cluster.Needs) []source {
-	core := a.typed.CoreV1().RESTClient()
-	sources := []source{
-		typed(core, cluster.Nodes, func(s *cluster.Snapshot, all []*corev1.Node) { s.Nodes = all }),
-		typed(core, cluster.Pods, func(s *cluster.Snapshot, all []*corev1.Pod) { s.Pods = all }),
-		typed(core, cluster.Namespaces, func(s *cluster.Snapshot, all []*corev1.Namespace) { s.Namespaces = all }),
-		typed(core, cluster.Claims, func(s *cluster.Snapshot, all []*corev1.PersistentVolumeClaim) { s.Claims = all }),
-		typed(core, cluster.Volumes, func(s *cluster.Snapshot, all []*corev1.PersistentVolume) { s.Volumes = all }),
-		typed(a.typed.SchedulingV1().RESTClient(), cluster.PriorityClasses, func(s *cluster.Snapshot, all []*schedulingv1.PriorityClass) { s.PriorityClasses = all }),
-		typed(a.typed.PolicyV1().RESTClient(), cluster.Budgets, func(s *cluster.Snapshot, all []*policyv1.PodDisruptionBudget) { s.Budgets = all }),
-		typed(a.kubeVirt, cluster.VMIs, func(s *cluster.Snapshot, all []*kubevirtv1.VirtualMachineInstance) { s.VMIs = all }),
-		typed(a.kubeVirt, cluster.Migrations, func(s *cluster.Snapshot, all []*kubevirtv1.VirtualMachineInstanceMigration) { s.Migrations = all }),
-		typed(a.kubeVirt, cluster.KubeVirts, fillKubeVirt),
+	var sources []source
+	for _, kind := range kinds.All {
+		client, none := a.clients[kind.Group], fields.OneTermEqualSelector(metav1.ObjectNameField, "evenkeel-none")
+		sources = append(sources, source{
+			name: kind.Resource, version: kind.GroupVersion(), example: kind.New(), fill: kind.Add,
+			essential: kind.Resource == cluster.Nodes || kind.Resource == cluster.Pods, optionalFor: kind.OptionalFor,
+			lw:     cache.NewListWatchFromClient(client, kind.Plural(), metav1.NamespaceAll, fields.Everything()),
+			narrow: cache.NewListWatchFromClient(client, kind.Plural(), metav1.NamespaceAll, none),
+		})
 	}
 	for _, resource := range needs.Resources {
 		sources = append(sources, a.untyped(resource, metav1.NamespaceAll, fields.Everything()))
 	}
 	return sources
-}
-
-// fillKubeVirt takes the oldest resource, as KubeVirt's operator ignores any later one.
-func fillKubeVirt(s *cluster.Snapshot, all []*kubevirtv1.KubeVirt) {
-	for _, candidate := range all {
-		if chosen := s.KubeVirt.Resource; chosen == nil || candidate.CreationTimestamp.Before(&chosen.CreationTimestamp) ||
-			candidate.CreationTimestamp.Equal(&chosen.CreationTimestamp) && candidate.UID < chosen.UID {
-			s.KubeVirt.Resource = candidate
-		}
-	}
-}
-
-func typed[T any, P interface {
-	*T
-	runtime.Object
-}](client rest.Interface, name cluster.Resource, fill func(*cluster.Snapshot, []P)) source {
-	plural := schema.ParseGroupResource(string(name)).Resource
-	return source{
-		name: name, version: client.APIVersion(), example: P(new(T)), essential: name == cluster.Nodes || name == cluster.Pods,
-		lw:     cache.NewListWatchFromClient(client, plural, metav1.NamespaceAll, fields.Everything()),
-		narrow: cache.NewListWatchFromClient(client, plural, metav1.NamespaceAll, fields.OneTermEqualSelector(metav1.ObjectNameField, "evenkeel-none")),
-		fill:   func(s *cluster.Snapshot, objects []runtime.Object) { fill(s, as[P](objects)) },
-	}
 }
 
 func (a *api) untyped(resource schema.GroupVersionResource, namespace string, selector fields.Selector) source {
@@ -151,24 +132,16 @@ func (a *api) untyped(resource schema.GroupVersionResource, namespace string, se
 				return client.Watch(ctx, options)
 			},
 		},
-		fill: func(s *cluster.Snapshot, objects []runtime.Object) {
+		fill: func(s *cluster.Snapshot, objects ...runtime.Object) {
 			if s.Extra == nil {
 				s.Extra = map[cluster.Resource][]*unstructured.Unstructured{}
 			}
-			s.Extra[name] = as[*unstructured.Unstructured](objects)
+			s.Extra[name] = nil
+			for _, object := range objects {
+				s.Extra[name] = append(s.Extra[name], object.(*unstructured.Unstructured))
+			}
 		},
 	}
-}
-
-func as[P runtime.Object](objects []runtime.Object) []P {
-	if len(objects) == 0 {
-		return nil
-	}
-	all := make([]P, len(objects))
-	for i, object := range objects {
-		all[i] = object.(P)
-	}
-	return all
 }
 
 // list reads the current objects page by page, so that no more than one page is ever held untrimmed.
@@ -219,10 +192,10 @@ func refused(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsF
 func (s source) put(snapshot *cluster.Snapshot, objects []runtime.Object, err error) error {
 	switch {
 	case err == nil:
-		s.fill(snapshot, objects)
+		s.fill(snapshot, objects...)
 	case s.essential || !s.extra && !refused(err):
 		return fmt.Errorf("reading %s: %w", s.name, err)
-	case !apierrors.IsNotFound(err):
+	case !apierrors.IsNotFound(err) && s.optionalFor == "":
 		markUnreadable(snapshot, s.name, err)
 	case s.extra:
 		markUnreadable(snapshot, s.name, errors.New("the cluster does not serve them as "+s.version.String()))

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 )
@@ -25,6 +26,9 @@ type Snapshot struct {
 	Budgets         []*policyv1.PodDisruptionBudget `json:"budgets,omitempty"`
 	Claims          []*corev1.PersistentVolumeClaim `json:"claims,omitempty"`
 	Volumes         []*corev1.PersistentVolume      `json:"volumes,omitempty"`
+	// CSINodes and Quotas are empty, not Unreadable, if the account may not read them.
+	CSINodes []*storagev1.CSINode    `json:"csiNodes,omitempty"`
+	Quotas   []*corev1.ResourceQuota `json:"quotas,omitempty"`
 
 	VMIs       []*kubevirtv1.VirtualMachineInstance          `json:"vmis,omitempty"`
 	Migrations []*kubevirtv1.VirtualMachineInstanceMigration `json:"migrations,omitempty"`
@@ -60,6 +64,8 @@ const (
 	Budgets         Resource = "poddisruptionbudgets.policy"
 	Claims          Resource = "persistentvolumeclaims"
 	Volumes         Resource = "persistentvolumes"
+	CSINodes        Resource = "csinodes.storage.k8s.io"
+	Quotas          Resource = "resourcequotas"
 	VMIs            Resource = "virtualmachineinstances.kubevirt.io"
 	Migrations      Resource = "virtualmachineinstancemigrations.kubevirt.io"
 	KubeVirts       Resource = "kubevirts.kubevirt.io"

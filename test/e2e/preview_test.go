@@ -30,7 +30,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: onlooker}
 rules:
-- {verbs: [list], apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes]}
+- {verbs: [list], apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes, resourcequotas]}
+- {verbs: [list], apiGroups: [storage.k8s.io], resources: [csinodes]}
 - {verbs: [list], apiGroups: [policy], resources: [poddisruptionbudgets]}
 - {verbs: [list], apiGroups: [scheduling.k8s.io], resources: [priorityclasses]}
 - {verbs: [list], apiGroups: [kubevirt.io], resources: [virtualmachineinstances, virtualmachineinstancemigrations, kubevirts]}

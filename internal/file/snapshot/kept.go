@@ -5,55 +5,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 )
 
-// What is kept of each kind of object. Whatever is not listed is dropped, so that a field which a later
-// Kubernetes adds cannot leak. A path passes through lists, and keeps everything under its end.
-// "?" is any other key, kept but emptied; "#" is any key whose value is a quantity.
-const (
-	keptOfAll = `apiVersion kind metadata.{name,namespace,uid,labels,annotations,ownerReferences,generation,creationTimestamp,deletionTimestamp}`
+// masks has the mask of each kind.
+var masks = func() map[*kinds.Kind]fieldMask {
+	all := map[*kinds.Kind]fieldMask{}
+	for _, k := range kinds.All {
+		all[k] = newFieldMask(k.Fields)
+	}
+	return all
+}()
 
-	keptOfNodes = `spec.{taints,unschedulable} status.{allocatable,capacity}.# status.conditions.{type,status,reason,lastHeartbeatTime,lastTransitionTime}`
-
-	keptOfPods = `
-		spec.{nodeName,nodeSelector,affinity,tolerations,topologySpreadConstraints,schedulerName,schedulingGates,resourceClaims}
-		spec.{priority,priorityClassName,preemptionPolicy,restartPolicy,runtimeClassName,hostNetwork,terminationGracePeriodSeconds}
-		spec.{overhead,resources.requests,resources.limits}.#
-		spec.{containers,initContainers}.{name,image,restartPolicy,resources.claims,resources.requests.#,resources.limits.#}
-		spec.{containers,initContainers}.ports.{containerPort,hostPort,hostIP,protocol}
-		spec.volumes.{name,persistentVolumeClaim,emptyDir.medium,?}
-		status.{phase,reason,startTime,qosClass,nominatedNodeName,resize,allocatedResources.#,resources.requests.#}
-		status.conditions.{type,status,reason,lastTransitionTime}
-		status.{containerStatuses,initContainerStatuses,ephemeralContainerStatuses}.{name,ready,restartCount,allocatedResources.#,resources.requests.#}
-		status.{containerStatuses,initContainerStatuses,ephemeralContainerStatuses}.{state,lastState}.{waiting,running,terminated}.{reason,exitCode,startedAt,finishedAt}`
-
-	keptOfNamespaces      = `status.phase`
-	keptOfPriorityClasses = `value globalDefault preemptionPolicy`
-	keptOfBudgets         = `spec.{selector,minAvailable,maxUnavailable,unhealthyPodEvictionPolicy}
-		status.{observedGeneration,disruptedPods,disruptionsAllowed,currentHealthy,desiredHealthy,expectedPods}`
-	keptOfClaims  = `spec.{accessModes,storageClassName,volumeName,volumeMode} status.phase`
-	keptOfVolumes = `spec.{accessModes,storageClassName,nodeAffinity,csi.driver} status.phase`
-
-	keptOfMigrationConfig = `{parallelMigrationsPerCluster,parallelOutboundMigrationsPerNode,nodeDrainTaintKey,completionTimeoutPerGiB,progressTimeout,allowPostCopy,allowAutoConverge,allowWorkloadDisruption}`
-	keptOfMigrationState  = `
-		status.migrationState.{migrationUid,startTimestamp,endTimestamp,sourceNode,sourcePod,targetNode,targetPod,completed,failed,failureReason,abortRequested,abortStatus,mode}
-		status.migrationState.migrationConfiguration.` + keptOfMigrationConfig
-
-	keptOfVMIs = `
-		spec.{nodeSelector,affinity,tolerations,topologySpreadConstraints,priorityClassName,schedulerName,evictionStrategy,architecture}
-		spec.domain.{resources.requests.#,resources.limits.#,memory.hugepages,memory.#,machine.type}
-		spec.domain.cpu.{cores,sockets,threads,model,features,dedicatedCpuPlacement}
-		spec.volumes.{name,persistentVolumeClaim,dataVolume}
-		status.{phase,nodeName,evacuationNodeName,activePods,migrationMethod,memory.#,currentCPUTopology}
-		status.conditions.{type,status,reason,message,lastTransitionTime}` + keptOfMigrationState
-
-	keptOfMigrations = `spec.{vmiName,addedNodeSelector,priority} status.{phase,phaseTransitionTimestamps}
-		status.conditions.{type,status,reason,lastTransitionTime}` + keptOfMigrationState
-
-	keptOfKubeVirts = `status.observedKubeVirtVersion
-		spec.configuration.{evictionStrategy,cpuModel,developerConfiguration.nodeSelectors,developerConfiguration.cpuAllocationRatio}
-		spec.configuration.migrations.` + keptOfMigrationConfig
-)
+// keptOfOthers is for the kinds that plugins ask for. Nothing is known of what their other fields hold.
+var keptOfOthers = newFieldMask("")
 
 // keptAnnotations are keys, or with a final slash prefixes. Any other annotation may hold a whole manifest.
 var keptAnnotations = []string{
@@ -82,7 +48,7 @@ type fieldMask map[string]fieldMask
 
 func newFieldMask(paths string) fieldMask {
 	root := fieldMask{}
-	for path := range strings.FieldsSeq(keptOfAll + " " + paths) {
+	for path := range strings.FieldsSeq(kinds.CommonFields + " " + paths) {
 		root.add(path)
 	}
 	return root

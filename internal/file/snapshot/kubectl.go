@@ -9,11 +9,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
 // kubectlCommand prints all that a plan needs but for load.
-const kubectlCommand = "kubectl get nodes,pods,ns,pc,pdb,pvc,pv -A -o yaml (with KubeVirt, add vmi,vmim,kubevirt)"
+const kubectlCommand = "kubectl get nodes,pods,ns,pc,pdb,pvc,pv,csinodes,quota -A -o yaml (with KubeVirt, add vmi,vmim,kubevirt)"
 
 // complete makes a snapshot of kubectl's output, which has no time, and cannot tell a
 // kind that was not asked for from one that has no objects.
@@ -40,15 +41,14 @@ func complete(s *cluster.Snapshot) (notes []string, _ error) {
 	mayExist := map[cluster.Resource]bool{cluster.Budgets: true, cluster.Migrations: hasVMs}
 
 	var unknown, assumed []string
-	for _, k := range kinds {
-		short, _, _ := strings.Cut(string(k.resource), ".")
+	for _, k := range kinds.All {
 		switch {
-		case len(k.list(s)) > 0:
-		case mustExist[k.resource]:
-			s.Unreadable = join(s.Unreadable, map[cluster.Resource]string{k.resource: "the file holds none"})
-			unknown = append(unknown, short)
-		case mayExist[k.resource]:
-			assumed = append(assumed, short)
+		case len(k.List(s)) > 0:
+		case mustExist[k.Resource]:
+			s.Unreadable = join(s.Unreadable, map[cluster.Resource]string{k.Resource: "the file holds none"})
+			unknown = append(unknown, k.Plural())
+		case mayExist[k.Resource]:
+			assumed = append(assumed, k.Plural())
 		}
 	}
 	if len(unknown) > 0 {
@@ -68,8 +68,8 @@ func newest(s *cluster.Snapshot) time.Time {
 			latest = t
 		}
 	}
-	for _, k := range kinds {
-		for _, object := range k.list(s) {
+	for _, k := range kinds.All {
+		for _, object := range k.List(s) {
 			see(object.GetCreationTimestamp().Time)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/evenkeel-io/descheduler/internal/file/bulk"
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -36,7 +37,7 @@ func Read(in io.Reader) (_ *cluster.Snapshot, notes []string, _ error) {
 		return nil, nil, err
 	}
 	for _, o := range r.objects {
-		o.kind.add(&r.snapshot, o.Object)
+		o.kind.Add(&r.snapshot, o.Object)
 	}
 	if !r.ours {
 		if notes, err = complete(&r.snapshot); err != nil {
@@ -59,12 +60,12 @@ type reader struct {
 }
 
 type object struct {
-	metav1.Object
-	kind *kind
+	kinds.Object
+	kind *kinds.Kind
 }
 
 type objectKey struct {
-	kind            *kind
+	kind            *kinds.Kind
 	namespace, name string
 }
 
@@ -143,7 +144,7 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 	if gvk.Kind == "" || gvk.Version == "" {
 		return fmt.Errorf("%.253q has no kind or no apiVersion", u.GetName())
 	}
-	k := kindOf(gvk.GroupKind())
+	k := kinds.Of(gvk.GroupKind())
 	if k == nil {
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
 		return r.addExtra(extra{Resource: resourceOf(plural), Object: u.Object})
@@ -155,7 +156,7 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 		}
 		return fmt.Errorf("%s %.253q: %w", k.Kind, name, bulk.Plainly(err))
 	}
-	if err := k.kept.pruneObject(u.Object); err != nil {
+	if err := masks[k].pruneObject(u.Object); err != nil {
 		return describe(err)
 	}
 	kept, err := json.Marshal(u.Object)
@@ -169,8 +170,8 @@ func resourceOf(gvr schema.GroupVersionResource) cluster.Resource {
 	return cluster.Resource(gvr.GroupResource().String())
 }
 
-func (r *reader) add(k *kind, data []byte) error {
-	o := object{Object: k.fresh(), kind: k}
+func (r *reader) add(k *kinds.Kind, data []byte) error {
+	o := object{Object: k.New(), kind: k}
 	if err := json.Unmarshal(data, o.Object); err != nil {
 		return err
 	}
@@ -189,7 +190,7 @@ func (r *reader) add(k *kind, data []byte) error {
 // identify supplies what the API server would have, for files that were cleaned or written by hand.
 // With no UIDs, all pods would count as one workload.
 func identify(o object) {
-	if o.kind.namespaced && o.GetNamespace() == "" {
+	if o.kind.Namespaced && o.GetNamespace() == "" {
 		o.SetNamespace(metav1.NamespaceDefault)
 	}
 	uid := func(kind, name string) types.UID { return types.UID(kind + ":" + o.GetNamespace() + ":" + name) }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -51,12 +52,12 @@ func Write(to io.Writer, s *cluster.Snapshot) error {
 	w.put(string(head[:len(head)-1]))
 
 	w.open("items")
-	for _, k := range kinds {
-		for _, object := range slices.SortedFunc(slices.Values(k.list(s)), byName) {
+	for _, k := range kinds.All {
+		for _, object := range slices.SortedFunc(slices.Values(k.List(s)), byName) {
 			fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 			if err == nil {
 				fields["apiVersion"], fields["kind"] = k.ToAPIVersionAndKind()
-				err = k.kept.pruneObject(fields)
+				err = masks[k].pruneObject(fields)
 			}
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", k.Kind, object.GetName(), err)

@@ -94,5 +94,6 @@ func trimVMI(vmi *kubevirtv1.VirtualMachineInstance) {
 	*status = kubevirtv1.VirtualMachineInstanceStatus{
 		Phase: status.Phase, NodeName: shareString(status.NodeName), Conditions: status.Conditions, QOSClass: status.QOSClass,
 		EvacuationNodeName: status.EvacuationNodeName, MigrationState: status.MigrationState, MigrationMethod: status.MigrationMethod,
+		Machine: status.Machine, Memory: status.Memory, CurrentCPUTopology: status.CurrentCPUTopology,
 	}
 }

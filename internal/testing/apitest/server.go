@@ -21,26 +21,26 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
 type kind struct{ apiVersion, kind string }
 
-// kinds are the resources that the server knows, by their plural.
-var kinds = map[string]kind{
-	"nodes": {"v1", "Node"}, "pods": {"v1", "Pod"}, "namespaces": {"v1", "Namespace"}, "secrets": {"v1", "Secret"},
-	"persistentvolumeclaims": {"v1", "PersistentVolumeClaim"}, "persistentvolumes": {"v1", "PersistentVolume"},
-	"configmaps":                       {"v1", "ConfigMap"},
-	"priorityclasses":                  {"scheduling.k8s.io/v1", "PriorityClass"},
-	"poddisruptionbudgets":             {"policy/v1", "PodDisruptionBudget"},
-	"events":                           {"events.k8s.io/v1", "Event"},
-	"virtualmachineinstances":          {"kubevirt.io/v1", "VirtualMachineInstance"},
-	"virtualmachineinstancemigrations": {"kubevirt.io/v1", "VirtualMachineInstanceMigration"},
-	"kubevirts":                        {"kubevirt.io/v1", "KubeVirt"},
-	"kubedeschedulers":                 {"operator.openshift.io/v1", "KubeDescheduler"},
-	"routes":                           {"route.openshift.io/v1", "Route"},
-	"schedulers":                       {"config.openshift.io/v1", "Scheduler"},
-}
+// served are the resources that the server knows, by their plural.
+var served = func() map[string]kind {
+	all := map[string]kind{
+		"secrets": {"v1", "Secret"}, "configmaps": {"v1", "ConfigMap"},
+		"events":           {"events.k8s.io/v1", "Event"},
+		"kubedeschedulers": {"operator.openshift.io/v1", "KubeDescheduler"},
+		"routes":           {"route.openshift.io/v1", "Route"},
+		"schedulers":       {"config.openshift.io/v1", "Scheduler"},
+	}
+	for _, k := range kinds.All {
+		all[k.Plural()] = kind{k.GroupVersion().String(), k.Kind}
+	}
+	return all
+}()
 
 // change is an entry of the log that watches read. Its place in the log, from 1, is its resource version.
 type change struct {
@@ -75,12 +75,11 @@ type Rules struct {
 // Start serves a snapshot's objects on loopback until the test ends.
 func Start(t testing.TB, snapshot *cluster.Snapshot) *Server {
 	s := &Server{t: t, objects: map[string]map[string]*unstructured.Unstructured{}, grown: make(chan struct{})}
-	putAll(s, "nodes", snapshot.Nodes)
-	putAll(s, "pods", snapshot.Pods)
-	putAll(s, "namespaces", snapshot.Namespaces)
-	putAll(s, "poddisruptionbudgets", snapshot.Budgets)
-	putAll(s, "virtualmachineinstances", snapshot.VMIs)
-	putAll(s, "virtualmachineinstancemigrations", snapshot.Migrations)
+	for _, k := range kinds.All {
+		for _, object := range k.List(snapshot) {
+			s.Put(k.Plural(), object)
+		}
+	}
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -88,12 +87,6 @@ func Start(t testing.TB, snapshot *cluster.Snapshot) *Server {
 	})
 	s.URL = server.URL
 	return s
-}
-
-func putAll[T runtime.Object](s *Server, resource string, objects []T) {
-	for _, object := range objects {
-		s.Put(resource, object)
-	}
 }
 
 // Config reaches the server, with no rate limit.
@@ -173,8 +166,8 @@ func keyOf(object *unstructured.Unstructured) string {
 }
 
 func (s *Server) store(resource string, object *unstructured.Unstructured) {
-	object.SetAPIVersion(kinds[resource].apiVersion)
-	object.SetKind(kinds[resource].kind)
+	object.SetAPIVersion(served[resource].apiVersion)
+	object.SetKind(served[resource].kind)
 	event := watch.Added
 	if s.objects[resource] == nil {
 		s.objects[resource] = map[string]*unstructured.Unstructured{}

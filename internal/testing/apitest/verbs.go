@@ -69,7 +69,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 
 	t, query := targetOf(r), r.URL.Query()
-	_, known := kinds[t.resource]
+	_, known := served[t.resource]
 	switch {
 	case rules.Intercept != nil && rules.Intercept(w, r):
 	case slices.Contains(rules.Denied, t.resource):
@@ -119,8 +119,8 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, t target, body [
 
 func (s *Server) list(w http.ResponseWriter, r *http.Request, t target, found []*unstructured.Unstructured) {
 	list := &unstructured.UnstructuredList{}
-	list.SetAPIVersion(kinds[t.resource].apiVersion)
-	list.SetKind(kinds[t.resource].kind + "List")
+	list.SetAPIVersion(served[t.resource].apiVersion)
+	list.SetKind(served[t.resource].kind + "List")
 	list.SetResourceVersion(strconv.Itoa(len(s.log)))
 	first, _ := strconv.Atoi(r.URL.Query().Get("continue"))
 	found = found[first:]
@@ -188,8 +188,8 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request, t target) {
 			_ = out.Encode(change{Type: watch.Added, Object: object})
 		}
 		end := &unstructured.Unstructured{}
-		end.SetAPIVersion(kinds[t.resource].apiVersion)
-		end.SetKind(kinds[t.resource].kind)
+		end.SetAPIVersion(served[t.resource].apiVersion)
+		end.SetKind(served[t.resource].kind)
 		end.SetResourceVersion(strconv.Itoa(next))
 		end.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 		_ = out.Encode(change{Type: watch.Bookmark, Object: end})
