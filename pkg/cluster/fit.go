@@ -44,7 +44,7 @@ const (
 // Of the pod's own node it says whether the pod would be admitted where it is. There a VM does not
 // count against itself, and a peer that is terminating or moving away does not repel it.
 //
-// It does not know a node's limit on attached volumes, nor conflicts between inline disks.
+// It does not know conflicts between inline disks, and counts only CSI volumes toward a node's attach limit.
 func (v *View) Fit(pod *Pod, node *Node, without ...*Pod) []Reason {
 	q := v.ask(pod, node, without)
 	q.explain = true
@@ -109,6 +109,7 @@ func (q *question) answer() bool {
 		return false
 	}
 	q.checkSpread()
+	q.checkAttachLimits()
 	return !q.refused
 }
 

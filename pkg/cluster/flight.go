@@ -25,7 +25,7 @@ type Flight struct {
 	To *Node
 }
 
-// Flights returns the moves in flight, then the accepted moves in order.
+// Flights returns the moves in flight, then the accepted moves in order. A migration that has stalled is not among them.
 func (v *View) Flights() []Flight { return v.flights }
 
 // Assume changes the view as if the pod had moved to a node, or, given nil, had only left. With
@@ -70,11 +70,14 @@ func evictionInProgress(pod *Pod) bool {
 }
 
 func (v *View) findMigration(vm *VM, started *PastMove) {
-	state := vm.Status.MigrationState
-	for _, migration := range vm.migrations {
-		if migration.IsFinal() {
-			continue
+	state, migration := vm.Status.MigrationState, vm.unfinished()
+	if stall := vm.Stall(); stall != nil {
+		if stall.Target != nil {
+			stall.Target.moving = true
 		}
+		return
+	}
+	if migration != nil {
 		if state != nil && state.MigrationUID == migration.UID && state.EndTimestamp != nil {
 			v.arrive(vm)
 			return

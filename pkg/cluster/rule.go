@@ -12,6 +12,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
+// NodeDeleting is the code for a node that is being deleted.
+const NodeDeleting Code = "NodeDeleting"
+
 // rule is a demand on nodes that no move changes. It is put to the nodes once, for all pods that make it.
 type rule struct {
 	admitted nodeSet
@@ -61,7 +64,15 @@ func always(reason Reason) func(*Node) Reason { return func(*Node) Reason { retu
 
 func (v *View) readyRule() *rule {
 	return cached(&v.rules, ruleKey{code: NodeNotReady}, func() *rule {
-		return &rule{admitted: v.nodesWhere(v.nodes, (*Node).Ready), why: always(Because(NodeNotReady, "the node is not ready"))}
+		return &rule{
+			admitted: v.nodesWhere(v.nodes, func(node *Node) bool { return node.Ready() && node.DeletionTimestamp == nil }),
+			why: func(node *Node) Reason {
+				if node.DeletionTimestamp != nil {
+					return Because(NodeDeleting, "the node is being deleted")
+				}
+				return Because(NodeNotReady, "the node is not ready")
+			},
+		}
 	})
 }
 

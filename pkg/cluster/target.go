@@ -14,44 +14,66 @@ import (
 // the VMI as it is now, not from the launcher, which also has those of the migration that made it.
 func (v *View) targetOf(launcher *Pod) *successor {
 	vm := launcher.vm
-	config := &kubevirtv1.KubeVirtConfiguration{}
-	if resource := v.snapshot.KubeVirt.Resource; resource != nil {
-		config = &resource.Spec.Configuration
-	}
 	var cpu kubevirtv1.CPU
 	if vm.Spec.Domain.CPU != nil {
 		cpu = *vm.Spec.Domain.CPU
 	}
-	cpu.Model = cmp.Or(cpu.Model, config.CPUModel, kubevirtv1.DefaultCPUModel)
+	cpu.Model = cmp.Or(cpu.Model, v.kubeVirtConfig().CPUModel, kubevirtv1.DefaultCPUModel)
 
 	template := &corev1.Pod{}
 	template.Namespace, template.Labels = launcher.Namespace, launcher.Labels
 	template.Spec = corev1.PodSpec{
-		NodeSelector:              targetSelector(launcher, config),
+		NodeSelector:              v.targetSelector(launcher),
 		Affinity:                  vm.Spec.Affinity,
-		Tolerations:               vm.Spec.Tolerations,
+		Tolerations:               v.targetTolerations(launcher),
 		TopologySpreadConstraints: vm.Spec.TopologySpreadConstraints,
 		ResourceClaims:            launcher.Spec.ResourceClaims,
 		Containers:                launcher.Spec.Containers,
-		Volumes:                   targetVolumes(launcher),
+		Volumes:                   v.targetVolumes(launcher),
 	}
 	next := &successor{requests: v.targetRequests(launcher), overlaps: true}
 	v.constrain(next, template)
 	next.rules = append(next.rules, v.guestCPURule(launcher, &cpu))
 	if source := launcher.origin; source != nil {
-		next.rules = append(next.rules, v.hostCPURule(source, cpu.Model == kubevirtv1.CPUModeHostModel && !keepsHostModel(launcher)))
+		next.rules = append(next.rules, v.hostCPURule(hostCPU{
+			node:        source,
+			hostModel:   cpu.Model == kubevirtv1.CPUModeHostModel && !keepsHostModel(launcher),
+			passthrough: cpu.Model == kubevirtv1.CPUModeHostPassthrough,
+		}))
 	}
 	return next
 }
 
-func targetSelector(launcher *Pod, config *kubevirtv1.KubeVirtConfiguration) map[string]string {
-	selector := map[string]string{kubevirtv1.NodeSchedulable: "true"}
+func (v *View) kubeVirtConfig() *kubevirtv1.KubeVirtConfiguration {
+	if resource := v.snapshot.KubeVirt.Resource; resource != nil {
+		return &resource.Spec.Configuration
+	}
+	return &noKubeVirtConfig
+}
+
+var noKubeVirtConfig kubevirtv1.KubeVirtConfiguration
+
+func (v *View) targetSelector(launcher *Pod) map[string]string {
+	selector := v.admittedSelector(launcher)
+	selector[kubevirtv1.NodeSchedulable] = "true"
+	machine, resolved := "", launcher.vm.Status.Machine
+	if resolved != nil && resolved.Type != "" {
+		machine = kubevirtv1.SupportedMachineTypeLabel + resolved.Type
+	}
 	for key, value := range launcher.Spec.NodeSelector {
-		if !isCPULabel(key) && (isKubeVirts(key) || !launcher.wasAimedBy(key)) {
+		if machine != "" && strings.HasPrefix(key, kubevirtv1.SupportedMachineTypeLabel) {
+			// A first launcher selects an alias, such as q35. A target selects what that came to mean.
+			key = machine
+		}
+		if isKubeVirts(key) && !isCPULabel(key) {
 			selector[key] = value
 		}
 	}
-	if developer := config.DeveloperConfiguration; developer != nil {
+	// The launcher may date from a KubeVirt that selected no machine type.
+	if source := launcher.origin; source != nil && source.Labels[machine] != "" {
+		selector[machine] = source.Labels[machine]
+	}
+	if developer := v.kubeVirtConfig().DeveloperConfiguration; developer != nil {
 		maps.Copy(selector, developer.NodeSelectors)
 	}
 	maps.Copy(selector, launcher.vm.Spec.NodeSelector)
@@ -82,22 +104,6 @@ func keepsHostModel(launcher *Pod) bool {
 	return false
 }
 
-// wasAimedBy reports whether a key of the launcher's node selector may be left from a migration's
-// addedNodeSelector. Any other key that the VMI lacks was put there on admission, and will be again.
-func (p *Pod) wasAimedBy(key string) bool {
-	uid, migrated := p.Labels[kubevirtv1.MigrationJobLabel]
-	if key == corev1.LabelHostname {
-		return true
-	}
-	for _, migration := range p.vm.migrations {
-		if migrated && string(migration.UID) == uid {
-			_, added := migration.Spec.AddedNodeSelector[key]
-			return added
-		}
-	}
-	return migrated
-}
-
 // guestCPURule asks for the processor that the guest was shown.
 func (v *View) guestCPURule(launcher *Pod, cpu *kubevirtv1.CPU) *rule {
 	wanted := map[string]string{}
@@ -125,21 +131,23 @@ func (v *View) guestCPURule(launcher *Pod, cpu *kubevirtv1.CPU) *rule {
 	return v.cpuRule(demandOf(wanted), unwanted)
 }
 
+// hostCPU is how much of its node's processor a guest was shown.
 type hostCPU struct {
-	node      *Node
-	hostModel bool
+	node                   *Node
+	hostModel, passthrough bool
 }
 
-// hostCPURule asks for a processor of the source's vendor and, for a guest that was shown the host's own model, for that.
-func (v *View) hostCPURule(source *Node, hostModel bool) *rule {
-	return cached(&v.hostCPUs, hostCPU{source, hostModel}, func() *rule {
+// hostCPURule asks for a processor of the source's vendor, with all that the guest was shown of the source's.
+// KubeVirt does not check that for a passthrough guest, whose migration then fails once it begins to copy.
+func (v *View) hostCPURule(shown hostCPU) *rule {
+	return cached(&v.hostCPUs, shown, func() *rule {
 		wanted := map[string]string{}
-		for key, value := range source.Labels {
-			if strings.HasPrefix(key, kubevirtv1.CPUModelVendorLabel) {
+		for key, value := range shown.node.Labels {
+			if strings.HasPrefix(key, kubevirtv1.CPUModelVendorLabel) || shown.passthrough && strings.HasPrefix(key, kubevirtv1.CPUFeatureLabel) {
 				wanted[key] = value
-			} else if model, ok := strings.CutPrefix(key, kubevirtv1.HostModelCPULabel); ok && hostModel {
+			} else if model, ok := strings.CutPrefix(key, kubevirtv1.HostModelCPULabel); ok && shown.hostModel {
 				wanted[kubevirtv1.SupportedHostModelMigrationCPU+model] = value
-			} else if feature, ok := strings.CutPrefix(key, kubevirtv1.HostModelRequiredFeaturesLabel); ok && hostModel {
+			} else if feature, ok := strings.CutPrefix(key, kubevirtv1.HostModelRequiredFeaturesLabel); ok && shown.hostModel {
 				wanted[kubevirtv1.CPUFeatureLabel+feature] = value
 			}
 		}
@@ -165,41 +173,47 @@ func (v *View) cpuRule(wanted labelDemand, unwanted []string) *rule {
 	})
 }
 
-// targetVolumes returns the VM's claims. The hotplugged ones are not the launcher's, but must be reached from its node too.
-func targetVolumes(launcher *Pod) []corev1.Volume {
-	var volumes []corev1.Volume
-	add := func(name string) {
-		volumes = append(volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
-		}})
+// stateVolume is the launcher's volume for a persistent TPM or EFI.
+const stateVolume = "vm-state"
+
+// replacedClaim returns the claim, if any, in whose place the target gets a new one.
+func (v *View) replacedClaim(launcher *Pod) *corev1.PersistentVolumeClaim {
+	for i := range launcher.Spec.Volumes {
+		if volume := &launcher.Spec.Volumes[i]; volume.Name == stateVolume && volume.PersistentVolumeClaim != nil {
+			claim := v.Claim(launcher.Namespace, volume.PersistentVolumeClaim.ClaimName)
+			if claim != nil && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+				return claim
+			}
+		}
 	}
-	for _, name := range claimNames(&launcher.Spec) {
-		add(name)
-	}
+	return nil
+}
+
+// claimsOfVM returns the VM's claims. The hotplugged ones are not the launcher's, but must be reached from its node too.
+func claimsOfVM(launcher *Pod) []string {
+	names := claimNames(&launcher.Spec)
 	for i := range launcher.vm.Spec.Volumes {
 		switch source := &launcher.vm.Spec.Volumes[i].VolumeSource; {
 		case source.PersistentVolumeClaim != nil:
-			add(source.PersistentVolumeClaim.ClaimName)
+			names = append(names, source.PersistentVolumeClaim.ClaimName)
 		case source.DataVolume != nil:
-			add(source.DataVolume.Name)
+			names = append(names, source.DataVolume.Name)
+		}
+	}
+	return names
+}
+
+func (v *View) targetVolumes(launcher *Pod) []corev1.Volume {
+	var volumes []corev1.Volume
+	replaced := v.replacedClaim(launcher)
+	for _, name := range claimsOfVM(launcher) {
+		if replaced == nil || replaced.Name != name {
+			volumes = append(volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
+			}})
 		}
 	}
 	return volumes
-}
-
-// targetRequests adds to the launcher's requests those of the pod that will hold its hotplugged volumes beside it.
-func (v *View) targetRequests(launcher *Pod) resources {
-	requests := launcher.requests
-	// CPU and memory that were hotplugged show in the VMI first.
-	own := resourcesOf(launcher.vm.Spec.Domain.Resources.Requests)
-	requests.cpu, requests.memory = max(requests.cpu, own.cpu), max(requests.memory, own.memory)
-	if attachments := v.workloads[launcher.UID]; attachments != nil {
-		if i := slices.IndexFunc(attachments.Pods, func(p *Pod) bool { return p.IsAttachment() && p.active }); i >= 0 {
-			requests.other = maps.Clone(requests.other)
-			requests.add(&attachments.Pods[i].requests, 1)
-		}
-	}
-	return requests
 }
 
 // keepsLaunchersApart recognises the anti-affinity that KubeVirt gives each target pod, which checkLaunchers stands for.

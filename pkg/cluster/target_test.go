@@ -1,10 +1,12 @@
 package cluster_test
 
 import (
+	"maps"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -17,17 +19,99 @@ func TestAVMFitsOnlyWhereItsTargetPodWould(t *testing.T) {
 			c.Node(node).Labels[key] = "true"
 		}
 	}
+	taint := func(c *ft.Cluster, key string, nodes ...string) {
+		for _, node := range nodes {
+			c.Node(node).Spec.Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}
+		}
+	}
+	leaving := func(c *ft.Cluster, cpu, onA2, onB1 string) {
+		maps.Copy(c.Node("a2").Status.Allocatable, ft.Resources(cpu, onA2))
+		maps.Copy(c.Node("b1").Status.Allocatable, ft.Resources(cpu, onB1))
+	}
 	for name, test := range map[string]struct {
 		edit func(*ft.Cluster, ft.VM)
 		want cluster.Code
 	}{
 		"its selector": {func(_ *ft.Cluster, vm ft.VM) { vm.VMI.Spec.NodeSelector = map[string]string{zone: "a"} }, cluster.NodeSelectorMismatch},
 		"the cluster's selector": {func(c *ft.Cluster, _ ft.VM) {
-			c.KubeVirt.Resource = &kubevirtv1.KubeVirt{}
+			c.KubeVirt.Resource = &kubevirtv1.KubeVirt{ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"}}
 			c.KubeVirt.Resource.Spec.Configuration.DeveloperConfiguration = &kubevirtv1.DeveloperConfiguration{NodeSelectors: map[string]string{zone: "a"}}
 		}, cluster.NodeSelectorMismatch},
-		"a selector added on admission": {func(_ *ft.Cluster, vm ft.VM) { vm.Pod.Spec.NodeSelector[zone] = "a" }, cluster.NodeSelectorMismatch},
-		"no virt-handler":               {func(c *ft.Cluster, _ ft.VM) { c.Node("b1").Labels[kubevirtv1.NodeSchedulable] = "false" }, cluster.NodeSelectorMismatch},
+		"its namespace's selector": {func(c *ft.Cluster, _ ft.VM) { c.Namespaces[0].Annotations["openshift.io/node-selector"] = zone + "=a" }, cluster.NodeSelectorMismatch},
+		"a selector that admission gives every launcher": {func(c *ft.Cluster, vm ft.VM) {
+			vm.Pod.Spec.NodeSelector[zone], c.AddVM("other", "a1").Pod.Spec.NodeSelector[zone] = "a", "a"
+		}, cluster.NodeSelectorMismatch},
+		"no selector that was removed from it": {func(c *ft.Cluster, vm ft.VM) {
+			other := c.AddVM("other", "a1")
+			vm.Pod.Spec.NodeSelector[host], vm.Pod.Spec.NodeSelector["disk"], other.Pod.Spec.NodeSelector["disk"] = "a1", "ssd", "ssd"
+			other.VMI.Spec.NodeSelector, c.Node("b1").Spec.Unschedulable = map[string]string{"disk": "ssd"}, true
+		}, cluster.NodeCordoned},
+		"a toleration added on admission": {func(c *ft.Cluster, vm ft.VM) {
+			taint(c, "vms", "a1", "a2")
+			taint(c, "others", "b1")
+			vm.Pod.Spec.Tolerations = []corev1.Toleration{{Key: "vms", Operator: corev1.TolerationOpExists}}
+		}, cluster.UntoleratedTaint},
+		"no toleration that was removed from it": {func(c *ft.Cluster, vm ft.VM) {
+			taint(c, "vms", "b1")
+			c.AddVM("other", "a1")
+			vm.Pod.Spec.Tolerations = []corev1.Toleration{{Key: "vms", Operator: corev1.TolerationOpExists}}
+		}, cluster.UntoleratedTaint},
+		"its machine type, not the alias": {func(c *ft.Cluster, vm ft.VM) {
+			vm.Pod.Spec.NodeSelector[kubevirtv1.SupportedMachineTypeLabel+"q35"], vm.VMI.Status.Machine = "true", &kubevirtv1.Machine{Type: "pc-q35-9"}
+			label(c, kubevirtv1.SupportedMachineTypeLabel+"q35", "a1", "b1")
+			label(c, kubevirtv1.SupportedMachineTypeLabel+"pc-q35-9", "a1", "a2")
+		}, cluster.NodeSelectorMismatch},
+		"every feature that was passed through": {func(c *ft.Cluster, vm ft.VM) {
+			vm.VMI.Spec.Domain.CPU.Model = kubevirtv1.CPUModeHostPassthrough
+			label(c, kubevirtv1.CPUFeatureLabel+"aes", "a1", "a2", "b1")
+			label(c, kubevirtv1.CPUFeatureLabel+"avx512f", "a1", "a2")
+			label(c, kubevirtv1.CPUFeatureLabel+"amx", "a2")
+		}, cluster.CPUMismatch},
+		"hotplugged memory": {func(c *ft.Cluster, vm ft.VM) {
+			vm.VMI.Spec.Domain.Memory.Guest = new(resource.MustParse("8Gi"))
+			leaving(c, "10", "8500Mi", "8400Mi")
+		}, cluster.InsufficientRoom},
+		"less hotplugged memory than its overhead": {func(c *ft.Cluster, vm ft.VM) {
+			needing(corev1.ResourceMemory, "2316Mi")(vm.Pod)
+			vm.VMI.Spec.Domain.Memory.Guest = new(resource.MustParse("2304Mi"))
+			vm.VMI.Status.Memory = &kubevirtv1.MemoryStatus{GuestCurrent: new(resource.MustParse("2Gi")), MemoryOverhead: new(resource.MustParse("400Mi"))}
+			leaving(c, "10", "2710Mi", "2700Mi")
+		}, cluster.InsufficientRoom},
+		"overcommitted memory": {func(c *ft.Cluster, vm ft.VM) {
+			c.KubeVirt.Resource = &kubevirtv1.KubeVirt{ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"}}
+			c.KubeVirt.Resource.Spec.Configuration.DeveloperConfiguration = &kubevirtv1.DeveloperConfiguration{MemoryOvercommit: 200}
+			vm.VMI.Spec.Domain.Memory.Guest = new(resource.MustParse("4Gi"))
+			leaving(c, "10", "2Gi", "2047Mi")
+		}, cluster.InsufficientRoom},
+		"hotplugged hugepages": {func(c *ft.Cluster, vm ft.VM) {
+			needing("hugepages-1Gi", "2Gi")(vm.Pod)
+			vm.VMI.Spec.Domain.Memory = &kubevirtv1.Memory{Guest: new(resource.MustParse("4Gi")), Hugepages: &kubevirtv1.Hugepages{PageSize: "1Gi"}}
+			for node, pages := range map[string]string{"a1": "4Gi", "a2": "4Gi", "b1": "3Gi"} {
+				c.Node(node).Status.Allocatable["hugepages-1Gi"] = resource.MustParse(pages)
+			}
+		}, cluster.InsufficientRoom},
+		"hotplugged sockets": {func(c *ft.Cluster, vm ft.VM) {
+			vm.VMI.Spec.Domain.CPU.Sockets, vm.VMI.Status.CurrentCPUTopology = 4, &kubevirtv1.CPUTopology{Sockets: 1, Cores: 1}
+			leaving(c, "400m", "9Gi", "9Gi")
+			c.Node("b1").Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("399m")
+		}, cluster.InsufficientRoom},
+		"a shared state volume": {func(c *ft.Cluster, vm ft.VM) {
+			claim, _ := addClaim(c, "vm-state", "a")
+			claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
+			mounting("vm-state")(vm.Pod)
+		}, cluster.VolumeOutOfReach},
+		"a state volume that is made anew": {func(c *ft.Cluster, vm ft.VM) {
+			addClaim(c, "vm-state", "nowhere")
+			mounting("vm-state")(vm.Pod)
+			c.Node("b1").Spec.Unschedulable = true
+		}, cluster.NodeCordoned},
+		"the limit on attached volumes": {func(c *ft.Cluster, vm ft.VM) {
+			addCSIVolumes(c, map[string]int32{"a1": 1, "a2": 1, "b1": 1}, "disk", "other")
+			vm.VMI.Spec.Volumes = []kubevirtv1.Volume{{VolumeSource: kubevirtv1.VolumeSource{DataVolume: &kubevirtv1.DataVolumeSource{Name: "disk", Hotpluggable: true}}}}
+			c.AddPod("db", "b1", mounting("other"))
+		}, cluster.AttachLimit},
+		"a node that is being deleted": {func(c *ft.Cluster, vm ft.VM) { c.Node("b1").DeletionTimestamp = &vm.Pod.CreationTimestamp }, cluster.NodeDeleting},
+		"no virt-handler":              {func(c *ft.Cluster, _ ft.VM) { c.Node("b1").Labels[kubevirtv1.NodeSchedulable] = "false" }, cluster.NodeSelectorMismatch},
 		"a cordon, even if tolerated": {func(c *ft.Cluster, vm ft.VM) {
 			vm.VMI.Spec.Tolerations, c.Node("b1").Spec.Unschedulable = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, true
 		}, cluster.NodeCordoned},
@@ -76,10 +160,11 @@ func TestAVMFitsOnlyWhereItsTargetPodWould(t *testing.T) {
 			c := zoned("a1", "a2", "b1")
 			vm := c.AddVM("vm", "a1")
 			test.edit(c, vm)
-			v := viewOf(c)
-			wantFit(t, v, vm.Pod, "a1")
-			wantFit(t, v, vm.Pod, "a2")
-			wantFit(t, v, vm.Pod, "b1", test.want)
+			for _, v := range []*cluster.View{viewOf(c), savedViewOf(t, c)} {
+				wantFit(t, v, vm.Pod, "a1")
+				wantFit(t, v, vm.Pod, "a2")
+				wantFit(t, v, vm.Pod, "b1", test.want)
+			}
 		})
 	}
 }

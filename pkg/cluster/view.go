@@ -44,6 +44,9 @@ type lazyIndexes struct {
 	reaches      map[reach]nodeSet
 	claimUsers   map[string]map[string][]*Pod
 	claimTallies map[types.NamespacedName]*tally
+	attached     attachIndex
+	tenants      map[string]*tenant
+	quotas       map[string][]*corev1.ResourceQuota
 	terms        map[termKey]*term
 	termLists    map[termList]*termList
 	companions   map[*termList][]*tally

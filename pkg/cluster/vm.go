@@ -14,6 +14,7 @@ type VM struct {
 	*kubevirtv1.VirtualMachineInstance
 
 	pod        *Pod
+	strategy   kubevirtv1.EvictionStrategy
 	launchers  []*Pod
 	migrations []*kubevirtv1.VirtualMachineInstanceMigration
 }
@@ -34,6 +35,19 @@ func (vm *VM) Target(migration *kubevirtv1.VirtualMachineInstanceMigration) *Pod
 	return nil
 }
 
+// EvictionStrategy returns the VM's own strategy, or else the cluster's.
+func (vm *VM) EvictionStrategy() kubevirtv1.EvictionStrategy { return vm.strategy }
+
+// unfinished returns the migration that has not ended, or nil. KubeVirt admits one at a time.
+func (vm *VM) unfinished() *kubevirtv1.VirtualMachineInstanceMigration {
+	for _, migration := range vm.migrations {
+		if !migration.IsFinal() {
+			return migration
+		}
+	}
+	return nil
+}
+
 // indexVMs joins VMIs with their launchers and migrations.
 func (v *View) indexVMs() {
 	s := v.snapshot
@@ -41,10 +55,12 @@ func (v *View) indexVMs() {
 		return
 	}
 	v.vms = make([]*VM, len(s.VMIs))
+	none := kubevirtv1.EvictionStrategyNone
 	store := make([]VM, len(s.VMIs))
 	for i, vmi := range sortedByName(s.VMIs, func(vmi *kubevirtv1.VirtualMachineInstance) *metav1.ObjectMeta { return &vmi.ObjectMeta }) {
 		vm := &store[i]
 		vm.VirtualMachineInstance = vmi
+		vm.strategy = *cmp.Or(vmi.Spec.EvictionStrategy, v.kubeVirtConfig().EvictionStrategy, &none)
 		v.vms[i] = vm
 		if workload := v.workloads[vmi.UID]; workload != nil {
 			vm.adopt(workload.Pods)

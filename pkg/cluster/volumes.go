@@ -55,17 +55,21 @@ func (v *View) volumeOf(name string, claim *corev1.PersistentVolumeClaim) (*core
 	case claim.Spec.VolumeName == "" || claim.Status.Phase == corev1.ClaimPending:
 		return nil, Because(ClaimUnusable, "its claim %s is not bound, so where its volume will be is not known", name)
 	}
+	volume := v.volume(claim.Spec.VolumeName)
+	if volume == nil || claim.Status.Phase == corev1.ClaimLost {
+		return nil, Because(ClaimUnusable, "its claim %s has lost its volume %s", name, claim.Spec.VolumeName)
+	}
+	return volume, Reason{}
+}
+
+func (v *View) volume(name string) *corev1.PersistentVolume {
 	if v.volumes == nil {
 		v.volumes = make(map[string]*corev1.PersistentVolume, len(v.snapshot.Volumes))
 		for _, volume := range v.snapshot.Volumes {
 			v.volumes[volume.Name] = volume
 		}
 	}
-	volume := v.volumes[claim.Spec.VolumeName]
-	if volume == nil || claim.Status.Phase == corev1.ClaimLost {
-		return nil, Because(ClaimUnusable, "its claim %s has lost its volume %s", name, claim.Spec.VolumeName)
-	}
-	return volume, Reason{}
+	return v.volumes[name]
 }
 
 // zoneLabels are the labels that tie a volume to a place, each with the one that may stand for it on a node.

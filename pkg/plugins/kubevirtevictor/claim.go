@@ -38,7 +38,7 @@ func (e *evictor) Filter(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason 
 
 // PreEvictionFilter holds a VM back while a pod of its last migration is still alive, since KubeVirt would only queue the next.
 func (*evictor) PreEvictionFilter(_ *framework.Cycle, pod *cluster.Pod) []cluster.Reason {
-	if vm := runningVM(pod); vm == nil || vm.Pod() != pod || pod.Moving() {
+	if vm := runningVM(pod); vm == nil || vm.Pod() != pod || pod.Moving() || vm.Stall() != nil {
 		return nil
 	}
 	for _, other := range pod.Workload().Pods {
@@ -61,13 +61,16 @@ func (e *evictor) Claim(c *framework.Cycle, pod *cluster.Pod) (framework.Claim, 
 		if reason, old := tooOldToEvacuate(view.Snapshot().KubeVirt); old {
 			claim.Refusals = append(claim.Refusals, reason)
 		}
-		if danger := evictionDanger(view, vm, pod); danger != "" {
+		if danger := evictionDanger(vm, pod); danger != "" {
 			claim.Refusals = append(claim.Refusals, cluster.Because(codeEvictionStopsVM,
 				"it can only be evicted (%s), and that would stop it: %s", cmp.Or(cannotAim, "mode is Evict"), danger))
 		}
 	}
-	if len(claim.Refusals) == 0 {
-		claim.Waits = e.traffic.waits(c, pod)
+	if len(claim.Refusals) > 0 || pod.Moving() {
+		return claim, true
+	}
+	if claim.Refusals, claim.Waits = e.checkQuota(c, pod); len(claim.Refusals) == 0 {
+		claim.Waits = append(claim.Waits, e.traffic.waits(c, pod)...)
 	}
 	return claim, true
 }
@@ -82,7 +85,7 @@ func cannotMigrate(view *cluster.View, vm *cluster.VM, pod *cluster.Pod) []clust
 	if reason, unreadable := view.Unreadable(cluster.KubeVirts); unreadable && vm.Spec.EvictionStrategy == nil {
 		reasons = append(reasons, reason)
 	}
-	switch state := vm.Status.MigrationState; {
+	switch state, stall := vm.Status.MigrationState, vm.Stall(); {
 	case pod.Moving():
 		// The framework says so.
 	case vm.DeletionTimestamp != nil:
@@ -91,13 +94,15 @@ func cannotMigrate(view *cluster.View, vm *cluster.VM, pod *cluster.Pod) []clust
 		reasons = append(reasons, cluster.Because(codeVMNotRunning, "the VM is not running: its phase is %q", vm.Status.Phase))
 	case vm.Pod() != pod:
 		reasons = append(reasons, cluster.Because(codeOtherLauncher, "the VM does not run in this launcher"))
+	case stall != nil && stall.Migration != nil:
+		reasons = append(reasons, stall.Reason)
 	case state != nil && state.StartTimestamp != nil && state.EndTimestamp == nil && !state.Completed && !state.Failed:
 		reasons = append(reasons, cluster.Because(codeMigrating, "the VM is migrating"))
 	}
 	if !vm.IsMigratable() {
 		reasons = append(reasons, notMigratable(vm))
 	}
-	if evictionStrategy(view, vm) == kubevirtv1.EvictionStrategyExternal {
+	if vm.EvictionStrategy() == kubevirtv1.EvictionStrategyExternal {
 		reasons = append(reasons, cluster.Because(codeExternal, "its eviction strategy is External, so another controller moves it"))
 	}
 	return reasons
@@ -115,8 +120,8 @@ func notMigratable(vm *cluster.VM) cluster.Reason {
 }
 
 // evictionDanger says why KubeVirt's webhook would let an eviction of a migratable VM through.
-func evictionDanger(view *cluster.View, vm *cluster.VM, pod *cluster.Pod) string {
-	switch strategy := evictionStrategy(view, vm); {
+func evictionDanger(vm *cluster.VM, pod *cluster.Pod) string {
+	switch strategy := vm.EvictionStrategy(); {
 	case strategy == kubevirtv1.EvictionStrategyExternal:
 		return ""
 	case !migratesOnEviction(strategy):
@@ -129,14 +134,4 @@ func evictionDanger(view *cluster.View, vm *cluster.VM, pod *cluster.Pod) string
 
 func migratesOnEviction(strategy kubevirtv1.EvictionStrategy) bool {
 	return strategy == kubevirtv1.EvictionStrategyLiveMigrate || strategy == kubevirtv1.EvictionStrategyLiveMigrateIfPossible
-}
-
-func evictionStrategy(view *cluster.View, vm *cluster.VM) kubevirtv1.EvictionStrategy {
-	if own := vm.Spec.EvictionStrategy; own != nil {
-		return *own
-	}
-	if kubeVirt := view.Snapshot().KubeVirt.Resource; kubeVirt != nil && kubeVirt.Spec.Configuration.EvictionStrategy != nil {
-		return *kubeVirt.Spec.Configuration.EvictionStrategy
-	}
-	return kubevirtv1.EvictionStrategyNone
 }

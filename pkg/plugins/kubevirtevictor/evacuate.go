@@ -89,7 +89,9 @@ func (e *evictor) followEvacuation(c *framework.Cycle, vm *cluster.VM, move *clu
 	case vm.IsFinal():
 		fail(move, "the VM has stopped")
 	case evacuating(vm):
-		if age > e.args.StuckAfter.Duration*setUpPatience {
+		if stall := vm.Stall(); stall != nil {
+			move.Detail = stall.Reason.String()
+		} else if age > e.args.StuckAfter.Duration*setUpPatience {
 			c.Note(cluster.Because(codeMigrationOverdue, "the evacuation of VM %s/%s from %s began at %s, and KubeVirt retries it until it succeeds or is called off",
 				vm.Namespace, vm.Name, move.From, instant(move.Started)))
 		}

@@ -142,6 +142,10 @@ func pastCancelling(state *kubevirtv1.VirtualMachineInstanceMigrationState) bool
 func (e *evictor) whyStuck(c *framework.Cycle, vm *cluster.VM,
 	migration *kubevirtv1.VirtualMachineInstanceMigration, state *kubevirtv1.VirtualMachineInstanceMigrationState,
 ) string {
+	// A migration that is left to wait would begin at some later time, on a plan that is long out of date.
+	if stall := vm.Stall(); stall != nil {
+		return stall.Reason.String()
+	}
 	// One profile's instance follows the moves of all, so the object says which patience is its own.
 	patience, err := time.ParseDuration(migration.Annotations[stuckAfterAnnotation])
 	if err != nil || patience <= 0 {

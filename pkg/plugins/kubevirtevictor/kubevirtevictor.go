@@ -100,6 +100,8 @@ func (a *pluginArgs) Validate(path *field.Path) field.ErrorList {
 type evictor struct {
 	args    pluginArgs
 	traffic traffic
+	// rejected is made at the first claim. See rejections.
+	rejected map[string]string
 }
 
 func (*evictor) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
@@ -118,6 +120,11 @@ func (e *evictor) Follow(c *framework.Cycle, moves []cluster.PastMove) []cluster
 	if noVMIs || noMigrations {
 		// What cannot be seen is not thereby over.
 		return nil
+	}
+	for _, vm := range view.VMs() {
+		if stall := vm.Stall(); stall != nil {
+			c.Note(cluster.Because(stall.Reason.Code, "VM %s/%s stays on %s: %s", vm.Namespace, vm.Name, vm.Status.NodeName, stall.Reason))
+		}
 	}
 	moves = append(moves, adopt(c, moves)...)
 	for i := range moves {

@@ -24,25 +24,30 @@ type traffic struct {
 	seen     int
 	total    uint32
 	outbound map[string]uint32
-	// draining is a node whose VMs somebody else is evacuating.
-	draining string
+	// draining is a VM that somebody else is evacuating.
+	draining *cluster.VM
 }
 
 func (t *traffic) waits(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason {
 	view := c.View()
 	if t.outbound == nil {
-		t.outbound, t.draining = map[string]uint32{}, drainingNode(c)
+		t.outbound, t.draining = map[string]uint32{}, drainingVM(c)
+		for _, vm := range view.VMs() {
+			if stall := vm.Stall(); stall != nil && stall.Target != nil {
+				t.count(vm)
+			}
+		}
 	}
 	for flights := view.Flights(); t.seen < len(flights); t.seen++ {
-		if moving := flights[t.seen].Pod; runningVM(moving) != nil {
-			t.total++
-			t.outbound[moving.Spec.NodeName]++
+		if vm := runningVM(flights[t.seen].Pod); vm != nil {
+			t.count(vm)
 		}
 	}
 
 	var waits []cluster.Reason
-	if t.draining != "" && c.Point() == framework.BalancePoint {
-		waits = append(waits, cluster.Because(codeDraining, "node %s is being drained, and its VMs go first", t.draining))
+	if t.draining != nil && c.Point() == framework.BalancePoint {
+		waits = append(waits, cluster.Because(codeDraining, "node %s is being drained, and its VMs, such as %s/%s, go first",
+			t.draining.Status.NodeName, t.draining.Namespace, t.draining.Name))
 	}
 	config := migrationConfig(view)
 	if limit := ptr.Deref(config.ParallelMigrationsPerCluster, defaultPerCluster); t.total >= limit {
@@ -54,8 +59,13 @@ func (t *traffic) waits(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason {
 	return waits
 }
 
-// drainingNode returns a node with an evacuation, waiting or running, that no descheduler asked for.
-func drainingNode(c *framework.Cycle) string {
+func (t *traffic) count(vm *cluster.VM) {
+	t.total++
+	t.outbound[vm.Status.NodeName]++
+}
+
+// drainingVM returns a VM with an evacuation that no descheduler asked for, and that is running or only waits for a slot.
+func drainingVM(c *framework.Cycle) *cluster.VM {
 	view := c.View()
 	taintKey := ptr.Deref(migrationConfig(view).NodeDrainTaintKey, defaultDrainTaint)
 	isDrain := func(taint corev1.Taint) bool {
@@ -67,12 +77,24 @@ func drainingNode(c *framework.Cycle) string {
 			continue
 		}
 		// The taint evacuates without marking, and KubeVirt may make no object until a slot is free.
-		tainted := slices.ContainsFunc(node.Spec.Taints, isDrain) && vm.IsMigratable() && migratesOnEviction(evictionStrategy(view, vm))
-		if tainted || evacuating(vm) && !byDescheduler(vm) && !weEvacuate(c.PastMoves(), vm) {
-			return node.Name
+		tainted := slices.ContainsFunc(node.Spec.Taints, isDrain) && vm.IsMigratable() && migratesOnEviction(vm.EvictionStrategy())
+		drained := tainted || evacuating(vm) && !byDescheduler(vm) && !weEvacuate(c.PastMoves(), vm)
+		if drained && canProceed(view, vm) {
+			return vm
 		}
 	}
-	return ""
+	return nil
+}
+
+// canProceed reports whether the VM's migration has a node to go to, or would find one.
+func canProceed(view *cluster.View, vm *cluster.VM) bool {
+	if vm.Stall() != nil {
+		return false
+	}
+	placed := func(launcher *cluster.Pod) bool {
+		return launcher != vm.Pod() && launcher.Active() && launcher.Spec.NodeName != ""
+	}
+	return slices.ContainsFunc(vm.Pod().Workload().Pods, placed) || view.FirstFit(vm.Pod(), view.Nodes()) != nil
 }
 
 func weEvacuate(moves []cluster.PastMove, vm *cluster.VM) bool {
