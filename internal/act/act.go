@@ -35,6 +35,8 @@ const (
 
 // Cache is a live copy of the cluster, as an observe.Observer is.
 type Cache interface {
+	// Now is the time by the cluster's clock, which dates the history.
+	Now() time.Time
 	// Confirm makes sure, with requests if need be, that the copy is current. InTouch makes none.
 	Confirm(ctx context.Context) error
 	InTouch(ctx context.Context) error
@@ -64,26 +66,18 @@ type Result struct {
 	Outcomes []framework.Outcome
 	// Stale says why the moves that no longer held were not sent.
 	Stale []framework.Stay
+	// History is the plan's, with the outcomes added.
+	History cluster.History
 	// Err is why the act stopped before the end of the plan.
 	Err error
 
-	// sent holds the time of each outcome's request.
-	sent []time.Time
 	// confirmed is when the cache was last confirmed.
 	confirmed time.Time
 }
 
-// History returns the plan's history with the outcomes added. Slow writes can make an act last minutes, and
-// a move that is dated too early would be given up on, so those of each second are remembered together.
-func (r Result) History(plan *framework.Plan) cluster.History {
-	running := *plan
-	for first, next := 0, 0; first < len(r.Outcomes); first = next {
-		for next < len(r.Outcomes) && r.sent[next].Sub(r.sent[first]) < time.Second {
-			next++
-		}
-		running.History = running.Remember(r.sent[first], r.Outcomes[first:next])
-	}
-	return running.History
+// Through returns an actor that writes through the given clients, which must not repeat a request by themselves.
+func Through(clients framework.Clients, cache Cache) *Actor {
+	return &Actor{clients: clients, cache: cache}
 }
 
 // New returns an actor. It makes no request.
@@ -98,7 +92,7 @@ func New(config *rest.Config, cache Cache) (*Actor, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Actor{cache: cache, clients: framework.Clients{Kubernetes: plainDryRuns{client}}}
+	a := Through(framework.Clients{Kubernetes: plainDryRuns{client}}, cache)
 	a.clients.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
 	return a, err
 }
@@ -117,6 +111,7 @@ func (t noRetry) RoundTrip(request *http.Request) (*http.Response, error) {
 // Act writes a plan's taints, calls off its stuck moves, and starts those of its moves that are
 // not held and still hold. It does not wait for a move's end. A plan with nothing to do costs no request.
 func (a *Actor) Act(ctx context.Context, planner *framework.Planner, plan *framework.Plan) (result Result) {
+	result.History = plan.History
 	moves := withoutHeld(plan.Moves)
 	if len(plan.Taints)+len(plan.Cancels)+len(moves) == 0 {
 		return result
@@ -124,6 +119,7 @@ func (a *Actor) Act(ctx context.Context, planner *framework.Planner, plan *frame
 	if result.Err = a.confirm(ctx, &result); result.Err != nil {
 		return result
 	}
+	result.History = plan.Remember(a.cache.Now(), nil)
 	permitted := func() error { return a.permitted(ctx) }
 	if result.Taints, result.Err = writeTaints(ctx, a.clients.Kubernetes, plan.Taints, permitted); result.Err != nil {
 		return result
@@ -177,7 +173,7 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 	if err != nil {
 		return nil, err
 	}
-	snapshot.History = result.History(plan)
+	snapshot.History = result.History
 	checked, err := planner.Recheck(ctx, snapshot, moves)
 	if err != nil {
 		return nil, err
@@ -193,7 +189,7 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 		return free, nil
 	}
 	expiry := result.confirmed.Add(checkLife)
-	out := outbox{actor: a, planner: planner, result: result}
+	out := outbox{actor: a, planner: planner, plan: plan, result: result}
 	defer func() { err = cmp.Or(err, out.drain()) }()
 
 	for i, move := range checked.Moves {
@@ -202,6 +198,12 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 		}
 		if err := a.permitted(ctx); err != nil {
 			return nil, err
+		}
+		if paused := result.History.Paused(a.cache.Now()); paused != nil {
+			for _, held := range checked.Moves[i:] {
+				result.Stale = append(result.Stale, stayOf(held, *paused))
+			}
+			return nil, nil
 		}
 		now, then := a.partiesTo(move), before[move.UID]
 		switch {

@@ -171,7 +171,7 @@ func TestActingStopsWhenMovesGetNoClearAnswer(t *testing.T) {
 		return true
 	})
 	result := s.act()
-	history := result.History(s.plan)
+	history := result.History
 	if result.Err == nil || len(history.Moves) != 3 || slices.ContainsFunc(history.Moves, cluster.PastMove.Over) {
 		t.Errorf("the error is %v, and the history holds %v, want three moves in flight", result.Err, history.Moves)
 	}

@@ -32,6 +32,7 @@ func (c *mutedCache) Confirm(context.Context) error {
 }
 
 func (c *mutedCache) Objects(context.Context) (*cluster.Snapshot, error) { return new(c.snapshot), nil }
+func (*mutedCache) Now() time.Time                                       { return time.Now() }
 func (*mutedCache) InTouch(context.Context) error                        { return nil }
 func (*mutedCache) Pod(_, _ string) *corev1.Pod                          { return nil }
 func (*mutedCache) Node(string) *corev1.Node                             { return nil }

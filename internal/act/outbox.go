@@ -23,6 +23,7 @@ const (
 type outbox struct {
 	actor   *Actor
 	planner *framework.Planner
+	plan    *framework.Plan
 	result  *Result
 
 	pending []request
@@ -60,7 +61,7 @@ func (o *outbox) mayJoin(move cluster.MoveRef) bool {
 
 func (o *outbox) send(ctx context.Context, move framework.PlannedMove) {
 	answer := make(chan framework.Outcome, 1)
-	o.pending = append(o.pending, request{move.MoveRef, time.Now(), answer})
+	o.pending = append(o.pending, request{move.MoveRef, o.actor.cache.Now(), answer})
 	go func() {
 		writeCtx, done := forWrite(ctx)
 		outcome := o.planner.Start(writeCtx, o.actor.clients, move)
@@ -74,11 +75,12 @@ func (o *outbox) receive() error {
 	r := o.pending[0]
 	o.pending = o.pending[1:]
 	outcome := <-r.answer
-	if o.streak++; outcome.Err != nil || time.Since(r.sent) > prompt {
+	if o.streak++; outcome.Err != nil || o.actor.cache.Now().Sub(r.sent) > prompt {
 		o.streak = 0
 	}
 	o.failed = o.failed || outcome.Err != nil
-	o.result.sent, o.result.Outcomes = append(o.result.sent, r.sent), append(o.result.Outcomes, outcome)
+	o.result.Outcomes = append(o.result.Outcomes, outcome)
+	o.plan.Record(&o.result.History, r.sent, outcome)
 	if o.actor.OnOutcome != nil {
 		o.actor.OnOutcome(outcome)
 	}

@@ -11,6 +11,7 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/act"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -67,16 +68,19 @@ func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...F
 	w.judge.open(w)
 
 	interval := w.scenario.Interval.Duration
-	d := &descheduler{World: w, planner: planner, requests: requests, history: cluster.History{Interval: interval}}
-	d.actor = act.Through((&server{World: w}).clients(), d)
-	d.actor.Permit = d.permit
+	d := &descheduler{World: w, requests: requests}
+	actor := act.Through((&server{World: w}).clients(), d)
+	actor.Permit = d.permit
+	actor.OnOutcome = func(framework.Outcome) { d.movesLeft-- }
+	d.runner = loop.Runner{Observer: d, Actor: actor, OnPlan: func(c loop.Cycle) { w.judge.planned(c.Plan) }}
+	config := loop.Config{Planner: planner, Interval: interval}
 	for ; w.elapsed < w.scenario.Duration.Duration; w.elapsed += tick {
 		w.runEvents()
 		w.runFaults()
 		w.runKubeVirt()
 		if w.elapsed%interval == 0 {
 			w.judge.observe(w)
-			if err := d.cycle(ctx); err != nil {
+			if err := d.cycle(ctx, config); err != nil {
 				return nil, err
 			}
 			w.runKubeVirt()
@@ -87,58 +91,54 @@ func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...F
 	return w.judge.close(w), nil
 }
 
-// descheduler is the product's loop, and the cache that its act step checks moves against.
+// descheduler runs the product's loop on the world, and is the observer and the cache that the loop sees it through.
 type descheduler struct {
 	*World
-	planner  *framework.Planner
+	runner   loop.Runner
 	requests []cluster.LoadRequest
-	actor    *act.Actor
-	history  cluster.History
 	// previous is the last cycle's objects.
 	previous *cluster.Snapshot
-	// writesLeft is how many more writes a crashing descheduler lives to make.
-	writesLeft int
+	// movesLeft is how many more moves a crashing descheduler lives to start. It is negative in any other.
+	movesLeft int
 }
 
-func (d *descheduler) cycle(ctx context.Context) error {
+func (d *descheduler) cycle(ctx context.Context, config loop.Config) error {
+	crashing := d.suffers(Crashes)
+	d.movesLeft = -1
+	if crashing {
+		d.movesLeft = d.luck.IntN(3)
+	}
+	_, err := d.runner.Cycle(ctx, config)
+	if crashing {
+		d.runner.History = cluster.History{}
+	}
+	return err
+}
+
+var errCrashed = errors.New("killed")
+
+func (d *descheduler) permit() error {
+	if d.movesLeft == 0 {
+		return errCrashed
+	}
+	return nil
+}
+
+func (d *descheduler) Snapshot(context.Context) (*cluster.Snapshot, error) {
 	snapshot := d.snapshot()
 	if current := *snapshot; d.suffers(CacheLags) && d.previous != nil {
 		snapshot, d.previous = d.previous, &current
 	} else {
 		d.previous = &current
 	}
-	snapshot.Time, snapshot.History = d.now(), d.history
+	snapshot.Time = d.now()
 	for _, request := range d.requests {
 		snapshot.Loads = append(snapshot.Loads, d.read(request))
 	}
-	plan, err := d.planner.Plan(ctx, snapshot)
-	if err != nil {
-		return err
-	}
-	d.judge.planned(plan)
-	crashing := d.suffers(Crashes)
-	if d.writesLeft = -1; crashing {
-		// Taints are written in parallel, so a crash among them would not be the same each time.
-		plan.Taints, d.writesLeft = nil, d.luck.IntN(3)
-	}
-	acted := d.actor.Act(ctx, d.planner, plan)
-	if d.history = plan.Remember(d.now(), acted.Outcomes); crashing {
-		d.history = cluster.History{Interval: d.history.Interval}
-	}
-	return nil
+	return snapshot, nil
 }
 
-var errCrashed = errors.New("killed")
-
-func (d *descheduler) permit() error {
-	switch {
-	case d.writesLeft == 0:
-		return errCrashed
-	case d.writesLeft > 0:
-		d.writesLeft--
-	}
-	return nil
-}
+func (d *descheduler) Now() time.Time { return d.now() }
 
 func (*descheduler) Confirm(context.Context) error { return nil }
 func (*descheduler) InTouch(context.Context) error { return nil }

@@ -43,17 +43,17 @@ type undiscoveredSource struct {
 	loop.Source
 	// discover is nil once it has worked.
 	discover func(context.Context) error
-	waiting  loop.Orders
+	waiting  loop.Config
 }
 
-func (s *undiscoveredSource) Orders(ctx context.Context) loop.Orders {
+func (s *undiscoveredSource) Config(ctx context.Context) loop.Config {
 	if s.discover != nil {
 		if s.waiting.Unsure = s.discover(ctx); s.waiting.Unsure != nil {
 			return s.waiting
 		}
 		s.discover = nil
 	}
-	return s.Source.Orders(ctx)
+	return s.Source.Config(ctx)
 }
 
 // intervalWithoutCluster checks a policy as far as that takes no discovery, and returns its own interval, or 0.

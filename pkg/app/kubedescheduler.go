@@ -40,7 +40,7 @@ type resourceSource struct {
 
 func (s *resourceSource) Changed() <-chan struct{} { return s.watch.Changed() }
 
-func (s *resourceSource) Orders(ctx context.Context) loop.Orders {
+func (s *resourceSource) Config(ctx context.Context) loop.Config {
 	var err error
 	s.resource, err = s.watch.Get(ctx)
 	var text []byte

@@ -25,7 +25,7 @@ type edits struct {
 
 	// text is what the orders were made from, or nil.
 	text   []byte
-	orders loop.Orders
+	orders loop.Config
 }
 
 func (e *edits) read(ctx context.Context, name string, text []byte, options policy.Options) {
@@ -73,7 +73,7 @@ type fileSource struct {
 	flags *policyFlags
 }
 
-func (s fileSource) Orders(ctx context.Context) loop.Orders {
+func (s fileSource) Config(ctx context.Context) loop.Config {
 	switch {
 	case s.flags.file != "":
 		text, err := readPolicyFile(s.flags.file)

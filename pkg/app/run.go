@@ -65,7 +65,7 @@ type run struct {
 func (r *run) run(ctx context.Context) error {
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
-	config := loop.Config{Metrics: metrics.New()}
+	config := loop.Options{Metrics: metrics.New()}
 	if err := r.findOrders(ctx, &config); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func stand(ctx context.Context, election *lease.Lease, cycles *loop.Loop) (resig
 
 // findOrders fills in where the cluster is, and where the policy comes from. A bad policy file
 // ends the run. A bad KubeDescheduler in the cluster does not, as its status is to say what is wrong.
-func (r *run) findOrders(ctx context.Context, config *loop.Config) error {
+func (r *run) findOrders(ctx context.Context, config *loop.Options) error {
 	f := r.flags
 	e := &edits{registry: r.registry, dryRun: f.dryRun, onSettings: r.apply}
 	e.orders.DryRun = f.dryRun
@@ -170,7 +170,7 @@ func (r *run) findOrders(ctx context.Context, config *loop.Config) error {
 			e.orders.Interval = interval
 		}
 	default:
-		if err := config.Source.Orders(ctx).Invalid; err != nil {
+		if err := config.Source.Config(ctx).Invalid; err != nil {
 			return err
 		}
 	}
@@ -191,14 +191,14 @@ func (r *run) findOrders(ctx context.Context, config *loop.Config) error {
 	case undiscovered != nil:
 		config.Source = &undiscoveredSource{Source: config.Source, discover: discover, waiting: e.orders}
 	case watched:
-		if orders := config.Source.Orders(ctx); orders.Interval == 0 {
+		if orders := config.Source.Config(ctx); orders.Interval == 0 {
 			return errors.Join(orders.Invalid, orders.Unsure)
 		}
 	}
 	return nil
 }
 
-func watchResource(ctx context.Context, config *loop.Config, source *resourceSource) (err error) {
+func watchResource(ctx context.Context, config *loop.Options, source *resourceSource) (err error) {
 	if source.client, err = dynamic.NewForConfig(config.REST); err != nil {
 		return err
 	}

@@ -323,7 +323,7 @@ func TestARunPausesAfterFailedMovesAndTriesAgainLater(t *testing.T) {
 	c.AddReplicas("web", slices.Repeat([]string{"a"}, 12))
 	server := apitest.Start(t, &c.Snapshot)
 	server.SetRules(apitest.Rules{Intercept: func(w http.ResponseWriter, r *http.Request) bool {
-		refuse := strings.HasSuffix(r.URL.Path, "/eviction") && len(server.Writes("/eviction")) <= 6
+		refuse := strings.HasSuffix(r.URL.Path, "/eviction") && len(server.Writes("/eviction")) <= 5
 		if refuse {
 			apitest.Refuse(w, http.StatusBadRequest, "the webhook is broken")
 		}

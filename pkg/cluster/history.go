@@ -17,6 +17,9 @@ type History struct {
 	Rests []Rest `json:"rests,omitempty"`
 	// Spells say since when each node has been in its class.
 	Spells []Spell `json:"spells,omitempty"`
+	// The two kinds of failure are counted apart, so that the success of one kind does not hide the failure of the other.
+	FailedMigrations FailureStreak `json:"failedMigrations,omitzero"`
+	FailedEvictions  FailureStreak `json:"failedEvictions,omitzero"`
 }
 
 // Action is how a move is carried out. An evictor may bring its own.

@@ -45,27 +45,33 @@ func (o Outcome) Refused() bool {
 func (p *Plan) Remember(started time.Time, outcomes []Outcome) cluster.History {
 	history := p.History
 	history.Moves, history.Rests = slices.Clone(history.Moves), slices.Clone(history.Rests)
-	scores := map[spellKey]float64{}
-	if len(outcomes) > 0 {
-		for _, a := range p.Nodes {
-			scores[spellKey{a.Profile, a.Node}] = a.Worst().Now
-		}
-	}
 	for _, outcome := range outcomes {
-		move := cluster.PastMove{
-			MoveRef: outcome.Move.MoveRef, Handle: outcome.Handle, State: cluster.Running, Started: started,
-			Shares: outcome.Move.Shares, Replicas: outcome.Move.Replicas, SourceScore: scores[spellKey{outcome.Move.Profile, outcome.Move.From}],
-		}
-		if outcome.Err != nil {
-			move.Detail = outcome.Err.Error()
-		}
-		if outcome.Refused() {
-			move.State, move.Ended = cluster.Failed, started
-			rest(&history, restKeyOf(move.MoveRef), started, refusedRestCycles, "the API refused its last move: "+move.Detail)
-		}
-		history.Moves = append(history.Moves, move)
+		p.Record(&history, started, outcome)
 	}
 	return history
+}
+
+// Record is Remember for one more outcome. It changes the history in place, so that must be one that Remember returned.
+func (p *Plan) Record(history *cluster.History, started time.Time, outcome Outcome) {
+	move := cluster.PastMove{
+		MoveRef: outcome.Move.MoveRef, Handle: outcome.Handle, State: cluster.Running, Started: started,
+		Shares: outcome.Move.Shares, Replicas: outcome.Move.Replicas,
+	}
+	for i := range p.Nodes {
+		if a := &p.Nodes[i]; a.Node == move.From && a.Profile == move.Profile {
+			move.SourceScore = a.Worst().Now
+			break
+		}
+	}
+	if outcome.Err != nil {
+		move.Detail = outcome.Err.Error()
+	}
+	if outcome.Refused() {
+		move.State, move.Ended = cluster.Failed, started
+		rest(history, restKeyOf(move.MoveRef), started, refusedRestCycles, "the API refused its last move: "+move.Detail)
+	}
+	history.Moves = append(history.Moves, move)
+	countOutcome(history, outcome)
 }
 
 type restKey struct {

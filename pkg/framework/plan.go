@@ -19,6 +19,8 @@ type Plan struct {
 	Cancels []cluster.PastMove `json:"cancels,omitempty"`
 	// Ended are our moves that were found to have ended since the last cycle.
 	Ended []cluster.PastMove `json:"ended,omitempty"`
+	// Paused is why every move is held, or nil.
+	Paused *cluster.Reason `json:"paused,omitempty"`
 
 	// Nodes is how each profile's balancer saw each node.
 	Nodes []Assessment `json:"nodes,omitempty"`

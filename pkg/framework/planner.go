@@ -143,6 +143,8 @@ func (p *Planner) Plan(ctx context.Context, snapshot *cluster.Snapshot) (*Plan, 
 		r.planTaints()
 		r.rememberClasses()
 		r.observeGains()
+		r.countEnded()
+		r.holdIfPaused()
 		return nil
 	})
 	if err != nil {

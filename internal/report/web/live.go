@@ -82,7 +82,7 @@ func (l *Live) show(c *loop.Cycle) {
 			return nil
 		}
 		view := cluster.NewView(c.Snapshot)
-		return &report.Explainer{Planner: c.Orders.Planner, View: view, Plan: report.NewPlan(view, c.Plan)}
+		return &report.Explainer{Planner: c.Config.Planner, View: view, Plan: report.NewPlan(view, c.Plan)}
 	})
 	s.status = sync.OnceValues(func() ([]byte, error) {
 		if x := s.explainer(); x != nil {

@@ -32,7 +32,7 @@ func cycleOf(t *testing.T, c *frameworktest.Cluster) loop.Cycle {
 	moves := []cluster.PastMove{past("vm-3-1", cluster.Succeeded), past("vm-1-4", cluster.Failed)}
 	moves[0].ObservedGain, moves[1].Detail = new(8.7), "the target pod stayed unschedulable"
 	return loop.Cycle{
-		Orders:   loop.Orders{Planner: planner, Interval: 30 * time.Second},
+		Config:   loop.Config{Planner: planner, Interval: 30 * time.Second},
 		Snapshot: &c.Snapshot, Plan: c.Plan(t, planner).Plan, History: cluster.History{Moves: moves},
 	}
 }
@@ -148,10 +148,10 @@ func TestTheStatusSaysWhetherThePlanIsActedOn(t *testing.T) {
 	live := listen(t)
 	for want, edit := range map[string]func(*loop.Cycle){
 		"Acting":  func(*loop.Cycle) {},
-		"DryRun":  func(c *loop.Cycle) { c.Orders.DryRun = true },
-		"Paused":  func(c *loop.Cycle) { c.Paused = true },
+		"DryRun":  func(c *loop.Cycle) { c.Config.DryRun = true },
+		"Paused":  func(c *loop.Cycle) { c.Plan.Paused = new(cluster.Because(cluster.CodePaused, "moves fail")) },
 		"Blocked": func(c *loop.Cycle) { c.Vetoed = errors.New("another descheduler runs") },
-		"Waiting": func(c *loop.Cycle) { c.Plan, c.Orders.Planner = nil, nil },
+		"Waiting": func(c *loop.Cycle) { c.Plan, c.Config.Planner = nil, nil },
 	} {
 		c := cycleOf(t, reporttest.Cluster(3))
 		edit(&c)

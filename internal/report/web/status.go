@@ -67,18 +67,18 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 		return s
 	case plan == nil:
 		s.Mode, s.Why = waiting, "There is no usable policy, so nothing is planned."
-	case c.Orders.DryRun:
+	case c.Config.DryRun:
 		s.Mode = dryRun
 	case c.Vetoed != nil:
 		s.Mode, s.Why = blocked, "Nothing is written: "+c.Vetoed.Error()
-	case c.Paused:
+	case c.Paused() != nil:
 		s.Mode, s.Why = paused, "Several moves in a row have failed, so none is started for a while."
 	case len(plan.Moves) > 0 && !slices.ContainsFunc(plan.Moves, func(m report.Move) bool { return m.Hold == nil || m.Hold.Code != "DryRun" }):
 		s.Mode = dryRun
 	}
-	s.IntervalSeconds = c.Orders.Interval.Seconds()
-	if c.Orders.Invalid != nil {
-		s.PolicyError = c.Orders.Invalid.Error()
+	s.IntervalSeconds = c.Config.Interval.Seconds()
+	if c.Config.Invalid != nil {
+		s.PolicyError = c.Config.Invalid.Error()
 	}
 
 	ours := map[report.Workload]bool{}

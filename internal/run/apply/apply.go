@@ -135,7 +135,7 @@ func (s *session) run(ctx context.Context, moves []report.Move) error {
 func (s *session) start(ctx context.Context, moves []framework.PlannedMove) error {
 	plan := &framework.Plan{Moves: moves, History: s.history}
 	result := s.actor.Act(ctx, s.planner, plan)
-	s.history = result.History(plan)
+	s.history = result.History
 	for _, stay := range result.Stale {
 		s.skip(cluster.MoveRef{Namespace: stay.Namespace, Pod: stay.Pod, VM: stay.VM}, stay.Reasons...)
 	}

@@ -2,135 +2,128 @@ package loop
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/trace"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-io/descheduler/internal/act"
-	"github.com/evenkeel-io/descheduler/internal/report/metrics"
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
 var tracer = otel.Tracer("github.com/evenkeel-io/descheduler")
 
-// cycle runs one cycle under the orders in force. Its error is why it could not do all its work.
-func (l *Loop) cycle(ctx context.Context) (err error) {
-	l.step()
-	defer l.progress.Store(nil)
-	l.sentMoves = false
-	state := metrics.State{DryRun: l.orders.DryRun, PolicyInvalid: l.orders.Invalid != nil, Paused: l.pause.on()}
-	defer func() { l.config.Metrics.SetState(state) }()
-
-	standingBy := l.leads()
-	l.report.standingBy(standingBy)
-	if standingBy != nil {
-		l.config.Metrics.Idle()
-		return nil
-	}
-	state.Leader = true
-	l.config.Metrics.SetState(state)
-
-	began := time.Now()
-	ctx, span := tracer.Start(ctx, "cycle")
-	defer func() {
-		if err != nil {
-			span.SetStatus(codes.Error, err.Error())
-		}
-		span.End()
-	}()
-	c, err := l.decide(ctx)
-	if err != nil {
-		l.config.Metrics.Skipped()
-		return err
-	}
-	l.report.planned(c)
-	l.carryOut(ctx, &c)
-	l.pause.endCycle(c.Result.Outcomes)
-	l.history, l.sentMoves = c.History, len(c.Result.Outcomes) > 0
-
-	state.DryRun, state.Paused = state.DryRun || c.Vetoed != nil, l.pause.on()
-	l.report.paused(&l.pause)
-	l.report.finished(c, time.Since(began))
-	for _, hook := range l.config.OnCycle {
-		l.step()
-		hook(ctx, c)
-	}
-	if c.Result.Err != nil {
-		return fmt.Errorf("stopped acting: %w", c.Result.Err)
-	}
-	return l.orders.Unsure
+// Config is what the policy asks of the next cycle.
+type Config struct {
+	// Planner is of the last good policy. It stays the same until the policy changes, and is nil while there is none.
+	Planner *framework.Planner
+	// Interval is the time from the start of one cycle to the start of the next. 0 means only one.
+	Interval time.Duration
+	DryRun   bool
+	// Invalid is why the latest edit is not in force, or why there is no policy.
+	Invalid error
+	// Unsure is why the policy may have changed unseen. Nothing is written while it is set.
+	Unsure error
 }
 
-func (l *Loop) decide(ctx context.Context) (c Cycle, err error) {
-	c = Cycle{Orders: l.orders, History: l.history, Vetoed: l.orders.Unsure}
+// Cycle is what one cycle saw, decided and did. Nobody may change it.
+type Cycle struct {
+	Config   Config
+	Snapshot *cluster.Snapshot
+	// Plan is nil while there is no policy.
+	Plan   *framework.Plan
+	Result act.Result
+	// History includes the moves that this cycle started.
+	History cluster.History
+	// Vetoed is why nothing was written, or nil.
+	Vetoed error
+}
+
+// Acts reports whether the plan is one to be carried out.
+func (c Cycle) Acts() bool { return c.Plan != nil && !c.Config.DryRun && c.Vetoed == nil }
+
+// Paused returns why the plan's moves were held, or nil.
+func (c Cycle) Paused() *cluster.Reason {
+	if !c.Acts() {
+		return nil
+	}
+	return c.Plan.Paused
+}
+
+// Observer gives the cluster with its load.
+type Observer interface {
+	Snapshot(ctx context.Context) (*cluster.Snapshot, error)
+}
+
+// Runner runs the cycles of a run, an apply or a simulation. Its caller says when, so it never waits.
+type Runner struct {
+	Observer Observer
+	Actor    *act.Actor
+	// Plan, if set, stands in for the planner's own.
+	Plan func(context.Context, *cluster.Snapshot) (*framework.Plan, error)
+	// Veto, if set, may give a reason to write nothing in a cycle.
+	Veto func(*cluster.Snapshot) error
+	// OnPlan, if set, is called between planning and acting.
+	OnPlan func(Cycle)
+	// History is what the last cycle left for the next.
+	History cluster.History
+
+	// lifted is set once our taints are gone, until a cycle acts again.
+	lifted bool
+}
+
+// Cycle observes, plans, acts and remembers. Its error is why it got no further than planning. The result says how acting went.
+func (r *Runner) Cycle(ctx context.Context, config Config) (c Cycle, err error) {
+	c = Cycle{Config: config, History: r.History, Vetoed: config.Unsure}
 	observing, span := tracer.Start(ctx, "observe")
-	c.Snapshot, err = l.observer.Snapshot(observing)
+	c.Snapshot, err = r.Observer.Snapshot(observing)
 	span.End()
 	if err != nil {
 		return c, err
 	}
-	l.step()
-	c.History.Interval = l.orders.Interval
+	c.History.Interval = config.Interval
 	c.Snapshot.History = c.History
-	if c.Vetoed == nil && l.config.Veto != nil {
-		c.Vetoed = l.config.Veto(c.Snapshot)
+	if c.Vetoed == nil && r.Veto != nil {
+		c.Vetoed = r.Veto(c.Snapshot)
 	}
-	if c.Orders.Planner == nil {
-		return c, nil
+	if config.Planner != nil {
+		if c.Plan, err = r.plan(ctx, c); err != nil {
+			return c, err
+		}
+		c.History = c.Plan.History
 	}
-
-	ctx, span = tracer.Start(ctx, "plan")
-	defer span.End()
-	if c.Plan, err = c.Orders.Planner.Plan(context.WithValue(ctx, inCycle{}, true), c.Snapshot); err != nil {
-		return c, err
+	if r.OnPlan != nil {
+		r.OnPlan(c)
 	}
-	l.pause.beginCycle(c.Plan.Ended)
-	if c.Paused = c.acts() && l.pause.on(); c.Paused {
-		l.pause.hold(c.Plan.Moves)
-	}
+	r.act(ctx, &c)
+	r.History = c.History
 	return c, nil
 }
 
-func (l *Loop) carryOut(ctx context.Context, c *Cycle) {
+func (r *Runner) plan(ctx context.Context, c Cycle) (*framework.Plan, error) {
+	ctx, span := tracer.Start(ctx, "plan")
+	defer span.End()
+	if r.Plan != nil {
+		return r.Plan(ctx, c.Snapshot)
+	}
+	return c.Config.Planner.Plan(ctx, c.Snapshot)
+}
+
+func (r *Runner) act(ctx context.Context, c *Cycle) {
 	ctx, span := tracer.Start(ctx, "act")
 	defer span.End()
 	switch {
-	case c.acts():
-		l.lifted = false
-		c.Result = l.actor.Act(ctx, c.Orders.Planner, c.Plan)
-	case c.Vetoed == nil && c.Orders.Interval > 0 && !l.lifted:
+	case c.Acts():
+		r.lifted = false
+		c.Result = r.Actor.Act(ctx, c.Config.Planner, c.Plan)
+		c.History = c.Result.History
+	case c.Vetoed == nil && c.Config.Interval > 0 && !r.lifted:
 		// Only once, so that a dry run beside a real one does not fight it over the taints.
-		c.Result = l.actor.Act(ctx, nil, &framework.Plan{Taints: act.Lifts(c.Snapshot.Nodes)})
-		l.lifted = c.Result.Err == nil && !worthRetrying(c.Result.Taints)
-	}
-	if c.Plan != nil {
-		c.History = c.Result.History(c.Plan)
+		c.Result = r.Actor.Act(ctx, nil, &framework.Plan{Taints: act.Lifts(c.Snapshot.Nodes)})
+		r.lifted = c.Result.Err == nil && !slices.ContainsFunc(c.Result.Taints, worthRetrying)
 	}
 }
 
-func worthRetrying(outcomes []act.TaintOutcome) bool {
-	return slices.ContainsFunc(outcomes, func(o act.TaintOutcome) bool { return o.Err != nil && !apierrors.IsForbidden(o.Err) })
-}
-
-// inCycle marks the loop's own plans, as a hook may use the planner at any time.
-type inCycle struct{}
-
-func (l *Loop) onTurn(ctx context.Context, profile, plugin string, point framework.Point) (context.Context, func()) {
-	if ctx.Value(inCycle{}) == nil {
-		return ctx, func() {}
-	}
-	l.step()
-	began := time.Now()
-	ctx, span := tracer.Start(ctx, plugin, trace.WithAttributes(
-		attribute.String("profile", profile), attribute.String("plugin", plugin), attribute.String("operation", string(point))))
-	return ctx, func() {
-		span.End()
-		l.config.Metrics.Turn(profile, plugin, time.Since(began))
-	}
-}
+func worthRetrying(o act.TaintOutcome) bool { return o.Err != nil && !apierrors.IsForbidden(o.Err) }

@@ -1,5 +1,5 @@
-// Package loop runs the cycles, one at a time: observe, plan, act, remember, report.
-// It holds the guards that decide whether a plan is acted on at all.
+// Package loop runs the cycles, one at a time: observe, plan, act, remember, report. Runner is the cycle, which a run,
+// an apply and a simulation share. Loop adds what a run needs: the timer, the lease, new policies, logs and metrics.
 package loop
 
 import (
@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-io/descheduler/internal/act"
@@ -28,24 +31,11 @@ const (
 	retryAfter = 5 * time.Second
 )
 
-// Orders are what the policy asks of the next cycle.
-type Orders struct {
-	// Planner is of the last good policy. It stays the same until the policy changes, and is nil while there is none.
-	Planner *framework.Planner
-	// Interval is the time from the start of one cycle to the start of the next. 0 means only one.
-	Interval time.Duration
-	DryRun   bool
-	// Invalid is why the latest edit is not in force, or why there is no policy.
-	Invalid error
-	// Unsure is why the policy may have changed unseen. Nothing is written while it is set.
-	Unsure error
-}
-
-// Source gives the orders.
+// Source gives the config.
 type Source interface {
-	// Orders is called at the start of each cycle.
-	Orders(ctx context.Context) Orders
-	// Changed receives when the orders may have changed and should not wait for the interval. It may be nil.
+	// Config is called at the start of each cycle.
+	Config(ctx context.Context) Config
+	// Changed receives when the config may have changed and should not wait for the interval. It may be nil.
 	Changed() <-chan struct{}
 }
 
@@ -55,8 +45,8 @@ type Leadership interface {
 	Won() <-chan struct{}
 }
 
-// Config is what a loop works with.
-type Config struct {
+// Options are what a loop works with.
+type Options struct {
 	REST    *rest.Config
 	Source  Source
 	Metrics *metrics.Metrics
@@ -68,36 +58,14 @@ type Config struct {
 	OnCycle []func(context.Context, Cycle)
 }
 
-// Cycle is what one cycle saw, decided and did. Nobody may change it.
-type Cycle struct {
-	Orders   Orders
-	Snapshot *cluster.Snapshot
-	// Plan is nil while there is no policy.
-	Plan   *framework.Plan
-	Result act.Result
-	// History includes the moves that this cycle started.
-	History cluster.History
-	// Vetoed is why nothing was written, or nil.
-	Vetoed error
-	// Paused is set if moves were held because too many have failed.
-	Paused bool
-}
-
-// acts reports whether the plan is to be carried out.
-func (c Cycle) acts() bool { return c.Plan != nil && !c.Orders.DryRun && c.Vetoed == nil }
-
 // Loop is one run.
 type Loop struct {
-	config   Config
+	options  Options
 	observer *observe.Observer
-	actor    *act.Actor
+	runner   Runner
 	report   *reporter
 
-	orders  Orders
-	history cluster.History
-	pause   pause
-	// lifted is set once our taints are gone, until the loop acts again.
-	lifted bool
+	config Config
 	// sentMoves is set if the last cycle sent any.
 	sentMoves bool
 
@@ -107,32 +75,33 @@ type Loop struct {
 	unready atomic.Pointer[error]
 }
 
-// New takes the first orders, and starts to watch the cluster. The loop must be closed.
-func New(ctx context.Context, config Config) (*Loop, error) {
-	orders := config.Source.Orders(ctx)
-	observer, err := observe.New(ctx, config.REST, observe.Options{ReadOnly: orders.DryRun})
+// New takes the first config, and starts to watch the cluster. The loop must be closed.
+func New(ctx context.Context, options Options) (*Loop, error) {
+	config := options.Source.Config(ctx)
+	observer, err := observe.New(ctx, options.REST, observe.Options{ReadOnly: config.DryRun})
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop{config: config, observer: observer}
-	if l.actor, err = act.New(config.REST, observer); err != nil {
-		return nil, err
-	}
-	recorder, err := events.Start(ctx, config.REST)
+	actor, err := act.New(options.REST, observer)
 	if err != nil {
 		return nil, err
 	}
-	l.report = newReporter(ctx, config.Metrics, recorder)
-	l.actor.Permit = func() error {
+	recorder, err := events.Start(ctx, options.REST)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loop{options: options, observer: observer, report: newReporter(ctx, options.Metrics, recorder)}
+	l.runner = Runner{Observer: observer, Actor: actor, Plan: l.plan, Veto: options.Veto, OnPlan: l.report.planned}
+	actor.Permit = func() error {
 		l.step()
 		return l.leads()
 	}
-	l.actor.OnOutcome = l.report.started
-	if err := l.adopt(orders.Planner); err != nil {
+	actor.OnOutcome = l.report.started
+	if err := l.adopt(config.Planner); err != nil {
 		l.Close()
 		return nil, err
 	}
-	l.take(orders)
+	l.take(config)
 	return l, nil
 }
 
@@ -144,7 +113,7 @@ func (l *Loop) Close() {
 
 // Run runs cycles until the context ends. With no interval it runs one, and returns why that failed, if it did.
 func (l *Loop) Run(ctx context.Context) error {
-	if l.orders.Interval == 0 {
+	if l.config.Interval == 0 {
 		return l.cycle(ctx)
 	}
 	for {
@@ -153,7 +122,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		wait := l.orders.Interval - time.Since(began)
+		wait := l.config.Interval - time.Since(began)
 		// A cycle that sent moves has used its limits, so the next one waits for its time.
 		if err != nil && !l.sentMoves {
 			wait = min(wait, retryAfter)
@@ -163,15 +132,84 @@ func (l *Loop) Run(ctx context.Context) error {
 			return nil
 		}
 		l.step()
-		l.take(l.config.Source.Orders(ctx))
+		l.take(l.options.Source.Config(ctx))
+	}
+}
+
+// cycle runs one cycle under the config in force. Its error is why it could not do all its work.
+func (l *Loop) cycle(ctx context.Context) (err error) {
+	l.step()
+	defer l.progress.Store(nil)
+	l.sentMoves = false
+	status := metrics.State{DryRun: l.config.DryRun, PolicyInvalid: l.config.Invalid != nil, Paused: l.runner.History.Paused(l.observer.Now()) != nil}
+	defer func() { l.options.Metrics.SetState(status) }()
+
+	standingBy := l.leads()
+	l.report.standingBy(standingBy)
+	if standingBy != nil {
+		l.options.Metrics.Idle()
+		return nil
+	}
+	status.Leader = true
+	l.options.Metrics.SetState(status)
+
+	began := time.Now()
+	ctx, span := tracer.Start(ctx, "cycle")
+	defer func() {
+		if err != nil {
+			span.SetStatus(codes.Error, err.Error())
+		}
+		span.End()
+	}()
+	c, err := l.runner.Cycle(ctx, l.config)
+	if err != nil {
+		l.options.Metrics.Skipped()
+		return err
+	}
+	l.sentMoves = len(c.Result.Outcomes) > 0
+
+	paused := c.History.Paused(l.observer.Now())
+	status.DryRun = status.DryRun || c.Vetoed != nil
+	status.Paused = paused != nil
+	l.report.paused(paused)
+	l.report.finished(c, time.Since(began))
+	for _, hook := range l.options.OnCycle {
+		l.step()
+		hook(ctx, c)
+	}
+	if c.Result.Err != nil {
+		return fmt.Errorf("stopped acting: %w", c.Result.Err)
+	}
+	return l.config.Unsure
+}
+
+// inCycle marks the loop's own plans, as a hook may use the planner at any time.
+type inCycle struct{}
+
+func (l *Loop) plan(ctx context.Context, snapshot *cluster.Snapshot) (*framework.Plan, error) {
+	l.step()
+	return l.config.Planner.Plan(context.WithValue(ctx, inCycle{}, true), snapshot)
+}
+
+func (l *Loop) onTurn(ctx context.Context, profile, plugin string, point framework.Point) (context.Context, func()) {
+	if ctx.Value(inCycle{}) == nil {
+		return ctx, func() {}
+	}
+	l.step()
+	began := time.Now()
+	ctx, span := tracer.Start(ctx, plugin, trace.WithAttributes(
+		attribute.String("profile", profile), attribute.String("plugin", plugin), attribute.String("operation", string(point))))
+	return ctx, func() {
+		span.End()
+		l.options.Metrics.Turn(profile, plugin, time.Since(began))
 	}
 }
 
 // await returns when the next cycle is due, or false if there is to be none.
 func (l *Loop) await(ctx context.Context, wait time.Duration) bool {
 	var won <-chan struct{}
-	if l.config.Leadership != nil {
-		won = l.config.Leadership.Won()
+	if l.options.Leadership != nil {
+		won = l.options.Leadership.Won()
 	}
 	for due := time.After(wait); ; {
 		select {
@@ -181,35 +219,35 @@ func (l *Loop) await(ctx context.Context, wait time.Duration) bool {
 			return true
 		case <-won:
 			// Another leader may have written taints in the meantime.
-			l.lifted = false
+			l.runner.lifted = false
 			if !l.sentMoves {
 				return true
 			}
-		case <-l.config.Source.Changed():
-			if !l.config.Source.Orders(ctx).same(l.orders) {
+		case <-l.options.Source.Changed():
+			if !l.options.Source.Config(ctx).same(l.config) {
 				return true
 			}
 		}
 	}
 }
 
-func (o Orders) same(other Orders) bool {
-	return o.Planner == other.Planner && o.Interval == other.Interval && o.DryRun == other.DryRun &&
-		fmt.Sprint(o.Invalid, o.Unsure) == fmt.Sprint(other.Invalid, other.Unsure)
+func (c Config) same(other Config) bool {
+	return c.Planner == other.Planner && c.Interval == other.Interval && c.DryRun == other.DryRun &&
+		fmt.Sprint(c.Invalid, c.Unsure) == fmt.Sprint(other.Invalid, other.Unsure)
 }
 
-// take puts orders into force. A policy that cannot be observed for is refused like any bad edit.
-func (l *Loop) take(orders Orders) {
-	if orders.Planner != l.orders.Planner {
-		if err := l.adopt(orders.Planner); err != nil {
-			orders.Planner, orders.Invalid = l.orders.Planner, err
+// take puts a config into force. A policy that cannot be observed for is refused like any bad edit.
+func (l *Loop) take(config Config) {
+	if config.Planner != l.config.Planner {
+		if err := l.adopt(config.Planner); err != nil {
+			config.Planner, config.Invalid = l.config.Planner, err
 		}
 	}
-	l.orders = orders
-	l.report.orders(orders)
-	unready := orders.Unsure
-	if orders.Planner == nil && unready == nil {
-		unready = fmt.Errorf("there is no usable policy: %w", orders.Invalid)
+	l.config = config
+	l.report.config(config)
+	unready := config.Unsure
+	if config.Planner == nil && unready == nil {
+		unready = fmt.Errorf("there is no usable policy: %w", config.Invalid)
 	}
 	l.unready.Store(&unready)
 }
@@ -223,20 +261,20 @@ func (l *Loop) adopt(planner *framework.Planner) error {
 	if err := l.observer.Want(wants); err != nil {
 		return err
 	}
-	l.orders.Planner = planner
+	l.config.Planner = planner
 	return nil
 }
 
 func (l *Loop) leads() error {
-	if l.config.Leadership == nil {
+	if l.options.Leadership == nil {
 		return nil
 	}
-	return l.config.Leadership.Held()
+	return l.options.Leadership.Held()
 }
 
 func (l *Loop) step() { l.progress.Store(new(time.Now())) }
 
-// Alive fails only if a cycle is stuck, which a restart may cure. An API server that is down is no such case.
+// Alive fails only if a cycle is stuck, which a restart may fix. An API server that is down is no such case.
 func (l *Loop) Alive(context.Context) error {
 	if last := l.progress.Load(); last != nil && time.Since(*last) > stuckAfter {
 		return fmt.Errorf("the cycle has made no progress for %s", time.Since(*last).Round(time.Second))

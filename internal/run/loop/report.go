@@ -70,7 +70,7 @@ func (r *reporter) cycleError(err error, wait time.Duration) {
 	r.trouble(err, cycleFailed, "Cycles work again", "after", max(0, wait).Round(time.Second))
 }
 
-func (r *reporter) orders(o Orders) {
+func (r *reporter) config(o Config) {
 	r.notifyRefusals = o.Planner != nil && o.Planner.Policy().EvictionFailureEventNotification
 	refused := "The policy is refused, and the last good one stays in force"
 	if o.Planner == nil {
@@ -108,8 +108,8 @@ func (r *reporter) planned(c Cycle) {
 	}
 	for _, move := range c.Plan.Moves {
 		switch {
-		case c.acts() && move.Hold == nil:
-		case c.acts() || move.Hold != nil && move.Hold.Code != "DryRun":
+		case c.Acts() && move.Hold == nil:
+		case c.Acts() || move.Hold != nil && move.Hold.Code != "DryRun":
 			r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "held", move.Hold.String())
 		default:
 			r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "dryRun", true)
@@ -161,7 +161,7 @@ func (r *reporter) stays(c Cycle) {
 		if r.logger.V(4).Enabled() {
 			r.about(move).V(4).Info("Stays", "reasons", sentences(stay.Reasons))
 		}
-		if stay.Limit != "" && stay.Limit != framework.EvictorLimit && r.notifyRefusals && c.acts() && isNew(string(stay.UID)) {
+		if stay.Limit != "" && stay.Limit != framework.EvictorLimit && r.notifyRefusals && c.Acts() && isNew(string(stay.UID)) {
 			// A stay does not know its VMI's UID, so the event is about the pod.
 			move.VM = ""
 			r.events.Refused(move, sentences(stay.Reasons))
@@ -239,10 +239,10 @@ func (r *reporter) finished(c Cycle, took time.Duration) {
 	r.logger.Info("Cycle done", summary(c, took)...)
 }
 
-func (r *reporter) paused(p *pause) {
+func (r *reporter) paused(reason *cluster.Reason) {
 	var why error
-	if p.on() {
-		why = errors.New(p.reason().String())
+	if reason != nil {
+		why = errors.New(reason.String())
 	}
 	r.trouble(why, "Paused: no move is started for some cycles", "The pause is over")
 }
@@ -274,10 +274,10 @@ func summary(c Cycle, took time.Duration) []any {
 		"nodes", len(c.Snapshot.Nodes), "hot", hot.Len(), "planned", len(c.Plan.Moves), "started", started, "inFlight", inFlight,
 		"stays", len(c.Plan.Stays), "taintChanges", tainted, "took", took.Round(time.Millisecond),
 	}
-	if !c.acts() {
+	if !c.Acts() {
 		values = append(values, "dryRun", true)
 	}
-	if c.Paused {
+	if c.Paused() != nil {
 		values = append(values, "paused", true)
 	}
 	return values

@@ -86,7 +86,7 @@ func conditionsOf(c loop.Cycle) []condition {
 		acting.Status, acting.Reason, acting.Message = metav1.ConditionFalse, reason, message
 	}
 
-	if err := c.Orders.Invalid; err != nil {
+	if err := c.Config.Invalid; err != nil {
 		const longest = 4096
 		message := err.Error()
 		degrade("InvalidSpec", strings.ToValidUTF8(message[:min(len(message), longest)], ""))
@@ -96,9 +96,9 @@ func conditionsOf(c loop.Cycle) []condition {
 	case c.Plan == nil:
 		rest("InvalidSpec", "There is no usable spec.")
 		available.Status, available.Reason, available.Message = acting.Status, acting.Reason, acting.Message
-	case c.Orders.DryRun:
+	case c.Config.DryRun:
 		rest("DryRun", "Moves are only planned, until mode is Automatic and the resource is managed.")
-	case c.Paused:
+	case c.Paused() != nil:
 		rest("Paused", "Too many moves in a row have failed. More are tried after some cycles.")
 		degrade(acting.Reason, acting.Message)
 	}
