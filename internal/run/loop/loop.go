@@ -78,7 +78,7 @@ type Loop struct {
 // New takes the first config, and starts to watch the cluster. The loop must be closed.
 func New(ctx context.Context, options Options) (*Loop, error) {
 	config := options.Source.Config(ctx)
-	observer, err := observe.New(ctx, options.REST, observe.Options{ReadOnly: config.DryRun})
+	observer, err := observe.New(ctx, options.REST, observe.Options{ReadOnly: config.DryRun, SingleRun: config.Interval == 0})
 	if err != nil {
 		return nil, err
 	}
