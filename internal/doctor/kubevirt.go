@@ -39,7 +39,7 @@ func checkKubeVirt(view *cluster.View) Findings {
 	if why := s.KubeVirt.CannotAim; why != "" {
 		finding.Severity = Warning
 		finding.Message = version + " cannot send a VM to a chosen node: " + why
-		finding.Cure = "upgrade to 1.6 or later; until then only VMs with evictionStrategy LiveMigrate or LiveMigrateIfPossible move, to where the scheduler likes, and before 1.3 none do"
+		finding.Cure = "upgrade to 1.6 or later, which also reports each VM's dirty rate; until then only VMs with evictionStrategy LiveMigrate or LiveMigrateIfPossible move, to where the scheduler likes, and before 1.3 none do"
 	}
 	return Findings{finding, checkVMs(view)}
 }

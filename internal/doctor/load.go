@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -10,17 +11,17 @@ import (
 
 // source is how findings speak of a source of load, and what mends each of its faults.
 type source struct {
-	check                        string
-	failed, noNode, noPod, noVMs string
+	check                 string
+	failed, noNode, noPod string
 }
 
 var sources = map[cluster.LoadSource]source{
 	cluster.Prometheus: {
-		check:  "Prometheus",
-		failed: "check its address, token and CA; if only the cluster can reach it, run doctor in the descheduler's pod",
+		check: "Prometheus",
+		failed: "check its address, token and CA; if only the cluster can reach it, run doctor in the descheduler's pod; " +
+			"if that gets no answer, admit the pod in Prometheus's NetworkPolicy, which kube-prometheus keeps to its own parts",
 		noNode: "have Prometheus scrape node_exporter there, with the node's name or address in the label instance or node",
 		noPod:  "have Prometheus scrape the kubelets' cAdvisor, or set podQuery beside a query of your own",
-		noVMs:  "have Prometheus scrape virt-handler (the KubeVirt resource's monitorNamespace and monitorAccount)",
 	},
 	cluster.KubernetesMetrics: {
 		check:  "metrics API",
@@ -29,6 +30,9 @@ var sources = map[cluster.LoadSource]source{
 		noPod:  "check that `kubectl top pods --all-namespaces` works",
 	},
 }
+
+const scrapeKubeVirt = "have Prometheus scrape virt-handler: with kube-prometheus-stack, set prometheus.prometheusSpec.serviceMonitorSelectorNilUsesHelmValues=false; " +
+	"and unless Prometheus runs as prometheus-k8s, name its account in the KubeVirt resource's monitorNamespace and monitorAccount"
 
 func checkLoad(load *cluster.Load, nodes []*cluster.Node) Findings {
 	s := sources[load.Request.Source]
@@ -44,9 +48,9 @@ func checkLoad(load *cluster.Load, nodes []*cluster.Node) Findings {
 			unknown = append(unknown, node.Name+": "+cmp.Or(load.Unknown[node.Name], "no sample"))
 		}
 	}
-	finding := Finding{Check: s.check, Severity: OK, Message: "it has the load of " + report.Count(len(known), "node")}
+	finding := Finding{Check: s.check, Severity: OK, Message: "it has the load of " + report.Count(len(known), "node"), Details: load.Notes}
 	if len(unknown) > 0 {
-		finding.Severity, finding.Details, finding.Cure = Warning, unknown, s.noNode
+		finding.Severity, finding.Details, finding.Cure = Warning, slices.Concat(load.Notes, unknown), s.noNode
 		finding.Message = fmt.Sprintf("it lacks the load of %d of %d nodes, which are left out", len(unknown), len(nodes))
 		if len(known) < 2 {
 			finding.Severity = Failure
@@ -87,12 +91,17 @@ func checkShares(load *cluster.Load, nodes []*cluster.Node, s source) Findings {
 	if pods > 0 && podsRead == 0 {
 		lacks("pod", s.noPod)
 	}
-	if vms > 0 && vmsRead == 0 {
-		cure := s.noVMs
-		if cure == "" || load.Request.Query != "" {
-			cure = s.noPod
-		}
-		lacks("VM", cure)
+	switch fromKubeVirt := load.Request.Source == cluster.Prometheus && load.Request.Query == ""; {
+	case vms == 0:
+	case vmsRead == 0 && fromKubeVirt:
+		lacks("VM", scrapeKubeVirt)
+	case vmsRead == 0:
+		lacks("VM", s.noPod)
+	case fromKubeVirt && len(load.VMs) == 0:
+		findings = append(findings, Finding{
+			Check: s.check, Severity: Warning, Cure: scrapeKubeVirt,
+			Message: "it has no series of KubeVirt (kubevirt_vmi_*), so launcher pods stand in for VMs, with no vCPU wait and no dirty rate",
+		})
 	}
 	return findings
 }
@@ -118,9 +127,13 @@ func checkPressure(load *cluster.Load, nodes []*cluster.Node) Findings {
 	if len(off) == 0 {
 		return Findings{{Check: check, Severity: OK, Message: "on for " + report.Count(len(nodes), "node")}}
 	}
+	cure := "boot them with psi=1 on the kernel command line (on OpenShift, apply manifests/psi), and keep node_exporter's pressure collector on"
+	if len(off) == len(nodes) {
+		cure = "on OpenShift, first check that the cluster's monitoring does not use the collection profile minimal, " +
+			"which drops node_pressure_* whatever the kernel says; otherwise " + cure
+	}
 	return Findings{{
-		Check: check, Severity: Warning, Details: off,
+		Check: check, Severity: Warning, Details: off, Cure: cure,
 		Message: fmt.Sprintf("off for %d of %d nodes, which are judged by use alone", len(off), len(nodes)),
-		Cure:    "boot them with psi=1 on the kernel command line (on OpenShift, apply manifests/psi), and keep node_exporter's pressure collector on",
 	}}
 }

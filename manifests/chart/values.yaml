@@ -18,6 +18,9 @@ kubeDescheduler: ""  # NAMESPACE/NAME
 
 vmOptIn: false
 
+# How far back a reading of load averages, in place of the policy's window (1m). It is widened to suit slow scrapes.
+loadWindow: ""
+
 prometheus:
   url: ""
   # The Secret that the policy's authToken.secretReference names.

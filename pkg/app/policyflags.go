@@ -33,6 +33,7 @@ func (f *policyFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.options.PrometheusURL, "prometheus-url", "", "Address of the Prometheus to read load from. It replaces the one in a policy file.")
 	flags.StringVar(&f.options.PrometheusTokenFile, "prometheus-token-file", "", "File that holds the bearer token for Prometheus. The kubeconfig's is never sent.")
 	flags.StringVar(&f.options.PrometheusCAFile, "prometheus-ca-file", "", "File that holds the CA of Prometheus's certificate, in PEM form.")
+	flags.DurationVar(&f.options.LoadWindow, "load-window", 0, "How far back a reading of load averages, in place of the policy's window (1m). One that spans too few scrapes is widened.")
 	flags.BoolVar(&f.options.VMOptIn, "vm-opt-in", false, `Move only those VMs that are annotated descheduler.alpha.kubernetes.io/evict: "true".`)
 	cobra.CheckErr(cmd.MarkFlagFilename("policy-config-file", "yaml", "yml", "json"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("profiles", completeProfiles))

@@ -22,6 +22,7 @@ import (
 const (
 	usualWindow   = time.Minute
 	usualLookback = 10 * time.Minute
+	usualHistory  = 7 * 24 * time.Hour
 )
 
 type snapshotFlags struct {
@@ -39,8 +40,9 @@ func newSnapshotCommand(registry framework.Registry) *cobra.Command {
 values, commands, cloud-init data and most annotations are left out; names,
 labels and images are kept. It needs only read access.
 
-With a policy, it saves the readings that the policy asks for. Otherwise it saves
-those of the metrics API, and of --prometheus-url if that is given.
+With a policy, it saves the readings and the history that the policy asks for.
+Otherwise it saves the readings of the metrics API and, if --prometheus-url is
+given, those of Prometheus with a week of history.
 
 With no FILE it writes to standard output. A name that ends in .gz is compressed.`,
 		Example: `  descheduler snapshot cluster.json --prometheus-url http://localhost:9090
@@ -100,7 +102,7 @@ func usualWants(options policy.Options) observe.Wants {
 	}
 	if options.PrometheusURL != "" {
 		server := options.WithCredentials(policy.PrometheusServer{URL: options.PrometheusURL})
-		wants.Needs.Loads = append(wants.Needs.Loads, cluster.LoadRequest{Source: cluster.Prometheus, Window: usualWindow, Lookback: usualLookback})
+		wants.Needs.Loads = append(wants.Needs.Loads, cluster.LoadRequest{Source: cluster.Prometheus, Window: usualWindow, Lookback: usualLookback, History: usualHistory})
 		wants.Providers = append(wants.Providers, policy.MetricsProvider{Source: policy.Prometheus, Prometheus: server})
 	}
 	return wants
@@ -112,7 +114,7 @@ func summarize(cmd *cobra.Command, s *cluster.Snapshot) {
 		if load.Error != "" {
 			lacks = append(lacks, fmt.Sprintf("the snapshot has no load from %s: %s", load.Request.Source, load.Error))
 		} else {
-			sources = append(sources, string(load.Request.Source))
+			sources, lacks = append(sources, string(load.Request.Source)), append(lacks, load.Notes...)
 		}
 	}
 	for resource, why := range s.Unreadable {

@@ -19,6 +19,8 @@ type LoadRequest struct {
 	Source LoadSource `json:"source"`
 	// Query is a user's own PromQL for each node's Value. Without it, use and pressure are read from raw series.
 	Query string `json:"query,omitempty"`
+	// OwnUnit lets Query give any finite number, such as degrees. Without it, a Value that is not from 0 to 1 is unknown.
+	OwnUnit bool `json:"ownUnit,omitempty"`
 	// PodQuery is a user's own PromQL for each pod's Value.
 	PodQuery string `json:"podQuery,omitempty"`
 	// Window is how far back a reading averages. One that spans too few samples is widened: see Load.Served.
@@ -34,6 +36,9 @@ func (r LoadRequest) String() string {
 	id := fmt.Sprintf("%s %s %s %q %q", r.Source, r.Window, r.Lookback, r.Query, r.PodQuery)
 	if r.History != 0 {
 		id += " " + r.History.String()
+	}
+	if r.OwnUnit {
+		id += " in its own unit"
 	}
 	return id
 }
@@ -83,7 +88,7 @@ type Reading struct {
 	CPUPressure    float64 `json:"cpuPressure,omitempty"`
 	MemoryPressure float64 `json:"memoryPressure,omitempty"`
 	IOPressure     float64 `json:"ioPressure,omitempty"`
-	// Value is the result of the user's own query.
+	// Value is the result of the user's own query. It may have any range if the request has OwnUnit.
 	Value float64 `json:"value,omitempty"`
 }
 

@@ -3,11 +3,9 @@
 package rig
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,8 +23,6 @@ type Options struct {
 	NoKubeVirt   bool
 	NoPrometheus bool
 	KubeVirt     standin.Release
-	// ScrapeInterval defaults to a second, which suits windows of four seconds or more.
-	ScrapeInterval time.Duration
 }
 
 // Cluster is a running cluster with no nodes at first. Its methods include the control plane's and the stand-in's.
@@ -65,7 +61,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	c.exporterAddress = process.Loopback(port)
 	// Prometheus comes first, since it idles for five seconds before its first scrape.
 	if !c.options.NoPrometheus && !c.options.NoStandIn {
-		if c.Prometheus, err = newPrometheus(c.Dir, c.exporterAddress, cmp.Or(c.options.ScrapeInterval, time.Second)); err != nil {
+		if c.Prometheus, err = newPrometheus(c.Dir, c.exporterAddress); err != nil {
 			return err
 		}
 		if err := c.Prometheus.Start(ctx); err != nil {

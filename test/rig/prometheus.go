@@ -2,9 +2,11 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	promapi "github.com/prometheus/client_golang/api"
@@ -12,37 +14,50 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/evenkeel-io/descheduler/test/rig/process"
+	"github.com/evenkeel-io/descheduler/test/rig/standin"
 )
 
-const prometheusConfig = `global: {scrape_interval: %s}
-scrape_configs:
-- job_name: stand-in
+const scrapeJob = `
+- job_name: %q
   honor_labels: true
-  static_configs: [{targets: [%q]}]
-`
+  scrape_interval: %s
+  params: {exporter: [%q], node: [%q], housekeeping: [%q]}
+  static_configs: [{targets: [%q]}]`
 
-// Prometheus is a real Prometheus that scrapes the stand-in.
+// Stack is how often a monitoring stack scrapes each exporter.
+type Stack struct {
+	NodeExporter, CAdvisor, KubeVirt time.Duration
+	// Housekeeping is the mean time between cAdvisor's own samples of a pod.
+	Housekeeping time.Duration
+}
+
+// Prometheus is a real Prometheus that scrapes the stand-in each second, which suits windows of four seconds or more.
 type Prometheus struct {
 	// URL is plain HTTP. For TLS or a token, put a faultproxy in front.
 	URL string
 
-	api      promv1.API
-	interval time.Duration
-	command  process.Command
-	process  *process.Process
+	api promv1.API
+	// target is the stand-in's address, and interval the shortest between two scrapes of it.
+	target, config, data string
+	interval             time.Duration
+	// altered is set by ScrapeAs.
+	altered bool
+	command process.Command
+	process *process.Process
 }
 
-func newPrometheus(dir, target string, interval time.Duration) (*Prometheus, error) {
+func newPrometheus(dir, target string) (*Prometheus, error) {
 	port, err := process.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	config := filepath.Join(dir, "prometheus.yaml")
-	p := &Prometheus{URL: "http://" + process.Loopback(port), interval: interval, command: process.Command{
+	config, data := filepath.Join(dir, "prometheus.yaml"), filepath.Join(dir, "prometheus")
+	p := &Prometheus{URL: "http://" + process.Loopback(port), target: target, config: config, data: data, command: process.Command{
 		Program: "prometheus", Log: filepath.Join(dir, "prometheus.log"),
 		Args: []string{
-			"--config.file=" + config, "--storage.tsdb.path=" + filepath.Join(dir, "prometheus"),
+			"--config.file=" + config, "--storage.tsdb.path=" + data,
 			"--web.listen-address=" + process.Loopback(port), "--web.enable-admin-api",
+			"--web.enable-lifecycle", "--web.enable-remote-write-receiver",
 		},
 	}}
 	client, err := promapi.NewClient(promapi.Config{Address: p.URL})
@@ -50,7 +65,41 @@ func newPrometheus(dir, target string, interval time.Duration) (*Prometheus, err
 		return nil, err
 	}
 	p.api = promv1.NewAPI(client)
-	return p, os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, model.Duration(interval), target), 0o600)
+	return p, p.scrapeAllAtOnce()
+}
+
+func (p *Prometheus) configure(jobs string) error {
+	return os.WriteFile(p.config, []byte("scrape_configs:"+jobs), 0o600)
+}
+
+func (p *Prometheus) scrapeAllAtOnce() error {
+	p.interval, p.altered = time.Second, false
+	return p.configure(fmt.Sprintf(scrapeJob, "stand-in", model.Duration(p.interval), "", "", "", p.target))
+}
+
+// ScrapeAs scrapes each exporter of each node by itself, and so at a phase of its own, until the cluster is reset.
+// Prometheus starts over, with only the past samples, which may be nil.
+func (p *Prometheus) ScrapeAs(ctx context.Context, stack Stack, past *Samples, nodes ...string) error {
+	p.Stop()
+	p.interval, p.altered = min(stack.NodeExporter, stack.CAdvisor, stack.KubeVirt), true
+	if err := errors.Join(os.RemoveAll(p.data), p.configure(""), p.Start(ctx)); err != nil {
+		return err
+	}
+	if past != nil {
+		if err := past.Write(ctx, p.URL); err != nil {
+			return err
+		}
+	}
+	var jobs strings.Builder
+	for exporter, interval := range map[string]time.Duration{standin.NodeExporter: stack.NodeExporter, standin.CAdvisor: stack.CAdvisor, standin.VirtHandler: stack.KubeVirt} {
+		for _, node := range nodes {
+			fmt.Fprintf(&jobs, scrapeJob, exporter+"/"+node, model.Duration(interval), exporter, node, stack.Housekeeping, p.target)
+		}
+	}
+	if err := p.configure(jobs.String()); err != nil {
+		return err
+	}
+	return Post(ctx, p.URL+"/-/reload", nil)
 }
 
 // Start starts Prometheus, on its old port and samples, unless it runs, and waits until it answers.
@@ -95,7 +144,14 @@ func (p *Prometheus) FillWindow(ctx context.Context, window time.Duration) error
 	})
 }
 
+// forget deletes every sample, and undoes ScrapeAs.
 func (p *Prometheus) forget(ctx context.Context) error {
+	if p.altered {
+		p.Stop()
+		if err := errors.Join(os.RemoveAll(p.data), p.scrapeAllAtOnce()); err != nil {
+			return err
+		}
+	}
 	if err := p.Start(ctx); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 // Read reads a snapshot, or the output of kubectl get -o yaml or -o json, of which it keeps
 // only what a snapshot would. The notes say what the file lacks, and what follows from that.
 func Read(in io.Reader) (_ *cluster.Snapshot, notes []string, _ error) {
-	r := &reader{index: map[objectKey]int{}, loads: map[cluster.LoadRequest]*cluster.Load{}}
+	r := &reader{index: map[objectKey]int{}, loads: map[cluster.LoadRequest]*cluster.Load{}, histories: map[cluster.LoadRequest][]*cluster.LoadHistory{}}
 	err := bulk.Reader{
 		MaxBytes: maxBytes,
 		Lists:    map[string]func([]byte) error{"": r.item, "items": r.item, "extra": r.extra, "loads": r.load},
@@ -35,6 +35,11 @@ func Read(in io.Reader) (_ *cluster.Snapshot, notes []string, _ error) {
 	}
 	if err := r.queue.decode(); err != nil {
 		return nil, nil, err
+	}
+	for request, parts := range r.histories {
+		if r.loads[request].History, err = joinHistory(parts); err != nil {
+			return nil, nil, fmt.Errorf("loads: %w", err)
+		}
 	}
 	for _, o := range r.objects {
 		o.kind.Add(&r.snapshot, o.Object)
@@ -55,6 +60,8 @@ type reader struct {
 	objects []object
 	index   map[objectKey]int
 	loads   map[cluster.LoadRequest]*cluster.Load
+	// histories holds the parts of each load's history.
+	histories map[cluster.LoadRequest][]*cluster.LoadHistory
 	// kindless are the items of a list such as PodList, which gives their kind only once.
 	kindless [][]byte
 }
@@ -235,6 +242,9 @@ func (r *reader) addLoad(data []byte) error {
 	}
 	if err := cmp.Or(refuseNulls(data), checkReadings(part)); err != nil {
 		return fmt.Errorf("loads: %w", err)
+	}
+	if part.History != nil {
+		r.histories[part.Request] = append(r.histories[part.Request], part.History)
 	}
 	whole := r.loads[part.Request]
 	if whole == nil {

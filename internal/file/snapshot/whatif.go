@@ -47,12 +47,7 @@ func Adapt(s *cluster.Snapshot, needs cluster.Needs) (notes []string) {
 			notes = append(notes, fmt.Sprintf("the file holds no readings from %s that this policy can use, so load is unknown; run descheduler snapshot with this policy", wanted.Source))
 		case found.Request != wanted:
 			s.Loads = append(s.Loads, answer(found, wanted, s.Time))
-			note := fmt.Sprintf("the policy asks for readings over %s with %s of history; the file's, over %s with %s, are used instead",
-				wanted.Window, wanted.Lookback, found.Request.Window, found.Request.Lookback)
-			if found.Request.Lookback < wanted.Lookback {
-				note += ", and the oldest is taken to have held before"
-			}
-			notes = append(notes, note)
+			notes = append(notes, differences(found.Request, wanted)...)
 		}
 	}
 	for _, gvr := range needs.Resources {
@@ -85,11 +80,27 @@ func copyToExtra(s *cluster.Snapshot, resource cluster.Resource) {
 	s.Extra = join(s.Extra, map[cluster.Resource][]*unstructured.Unstructured{resource: objects})
 }
 
+// differences says how saved readings differ from those wanted.
+func differences(saved, wanted cluster.LoadRequest) (notes []string) {
+	if saved.Window != wanted.Window || saved.Lookback != wanted.Lookback {
+		note := fmt.Sprintf("the policy asks for readings over %s with %s of earlier ones; the file's, over %s with %s, are used instead",
+			wanted.Window, wanted.Lookback, saved.Window, saved.Lookback)
+		if saved.Lookback < wanted.Lookback {
+			note += ", and the oldest is taken to have held before"
+		}
+		notes = append(notes, note)
+	}
+	if saved.History < wanted.History {
+		notes = append(notes, fmt.Sprintf("the policy asks for %s of the workloads' history, and the file was saved with %s", wanted.History, saved.History))
+	}
+	return notes
+}
+
 // nearest returns the readings of the same series that are closest to a request, or nil.
 func nearest(saved []*cluster.Load, wanted cluster.LoadRequest) *cluster.Load {
 	alike := slices.DeleteFunc(slices.Clone(saved), func(l *cluster.Load) bool {
 		r := l.Request
-		r.Window, r.Lookback = wanted.Window, wanted.Lookback
+		r.Window, r.Lookback, r.History = wanted.Window, wanted.Lookback, wanted.History
 		return r != wanted || l.Error != "" && l.Request != wanted
 	})
 	if len(alike) == 0 {
@@ -97,22 +108,29 @@ func nearest(saved []*cluster.Load, wanted cluster.LoadRequest) *cluster.Load {
 	}
 	return slices.MinFunc(alike, func(a, b *cluster.Load) int {
 		return cmp.Or(
+			cmp.Compare(max(0, wanted.History-a.Request.History), max(0, wanted.History-b.Request.History)),
 			cmp.Compare((a.Request.Window-wanted.Window).Abs(), (b.Request.Window-wanted.Window).Abs()),
 			cmp.Compare(max(0, wanted.Lookback-a.Request.Lookback), max(0, wanted.Lookback-b.Request.Lookback)),
 			cmp.Compare(a.Request.Lookback, b.Request.Lookback))
 	})
 }
 
-// answer passes readings off as those of another request, with history that just covers it.
+// answer passes readings off as those of another request, with a past that just covers it.
 func answer(found *cluster.Load, wanted cluster.LoadRequest, now time.Time) *cluster.Load {
 	load := *found
 	load.Request, load.Nodes = wanted, make(map[string]cluster.NodeLoad, len(found.Nodes))
+	if wanted.History == 0 {
+		load.History = nil
+	} else if found.History != nil && found.Request.History > wanted.History {
+		load.History = found.History.Extend(found.History.End(), wanted.History).History()
+	}
+	lookback := load.Served().Lookback
 	for name, node := range found.Nodes {
-		start := now.Add(-wanted.Lookback)
+		start := now.Add(-lookback)
 		for len(node.Past) > 0 && (wanted.Lookback == 0 || len(node.Past) > 1 && !node.Past[1].Time.After(start)) {
 			node.Past = node.Past[1:]
 		}
-		if found.Request.Lookback < wanted.Lookback {
+		if found.Served().Lookback < lookback {
 			oldest := node.Reading
 			if len(node.Past) > 0 {
 				oldest = node.Past[0]

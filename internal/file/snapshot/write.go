@@ -95,7 +95,7 @@ func byName[T metav1.Object](a, b T) int {
 
 // split cuts a load into parts with the same request, since a reader limits the size of one item.
 func split(load *cluster.Load) []cluster.Load {
-	parts := []cluster.Load{{Request: load.Request, Error: load.Error, Notes: load.Notes}}
+	parts := []cluster.Load{{Request: load.Request, Error: load.Error, Window: load.Window, Notes: load.Notes}}
 	for _, nodes := range chunks(load.Nodes, 20) {
 		parts = append(parts, cluster.Load{Request: load.Request, Nodes: nodes})
 	}
@@ -107,6 +107,9 @@ func split(load *cluster.Load) []cluster.Load {
 	}
 	for _, vms := range chunks(load.VMs, 200) {
 		parts = append(parts, cluster.Load{Request: load.Request, VMs: vms})
+	}
+	for _, history := range load.History.Split(200) {
+		parts = append(parts, cluster.Load{Request: load.Request, History: history})
 	}
 	return parts
 }

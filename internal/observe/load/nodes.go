@@ -22,6 +22,7 @@ const (
 	// rounding is the same for a user's query, which has no such excuse.
 	rounding = 1e-6
 	// agreement is how far two samples of one node may differ, as when it is scraped twice, and still be the same.
+	// In a unit of the query's own, it is a part of their size.
 	agreement = 0.02
 )
 
@@ -35,6 +36,8 @@ type nodeFigure struct {
 	share    func(value float64, node *corev1.Node) float64
 	slack    float64
 	pressure bool
+	// ownUnit is set where a value is no share, and so has no bounds.
+	ownUnit bool
 }
 
 func (q promQL) nodeFigures() []nodeFigure {
@@ -72,7 +75,10 @@ type nodeReadings struct {
 func newNodeReadings(a *answer, s *session, q promQL) *nodeReadings {
 	figures := q.nodeFigures()
 	if query := a.load.Request.Query; query != "" {
-		figures = []nodeFigure{{name: "the query", query: query, field: func(r *cluster.Reading) *float64 { return &r.Value }, slack: rounding}}
+		figures = []nodeFigure{{
+			name: "the query", query: query, field: func(r *cluster.Reading) *float64 { return &r.Value },
+			slack: rounding, ownUnit: a.load.Request.OwnUnit,
+		}}
 	}
 	return &nodeReadings{answer: a, window: q.window, session: s, figures: figures, names: indexNames(a.nodes)}
 }
@@ -207,17 +213,34 @@ func (n *nodeReadings) reading(all samples, at time.Time) (cluster.NodeLoad, err
 			load.NoPressure = true
 			continue
 		}
-		// A NaN among the values makes both NaN.
-		low, high := slices.Min(all[i]), slices.Max(all[i])
-		switch {
-		case math.IsNaN(high):
-			return load, fmt.Errorf("%s gives NaN for it", figure.name)
-		case high-low > agreement:
-			return load, fmt.Errorf("%s gives different samples for it, from %.3g to %.3g: two series name this node", figure.name, low, high)
-		case low < -figure.slack || high > 1+figure.slack:
-			return load, fmt.Errorf("%s gives %.4g for it, which is not between 0 and 1", figure.name, high)
+		value, err := figure.value(all[i])
+		if err != nil {
+			return load, err
 		}
-		*figure.field(&load.Reading) = min(1, max(0, high))
+		*figure.field(&load.Reading) = value
 	}
 	return load, nil
+}
+
+// value returns what a node's samples agree on.
+func (f nodeFigure) value(samples []float64) (float64, error) {
+	// A NaN among the samples makes both NaN.
+	low, high := slices.Min(samples), slices.Max(samples)
+	size := 1.0
+	if f.ownUnit {
+		size = max(-low, high)
+	}
+	switch {
+	case math.IsNaN(high):
+		return 0, fmt.Errorf("%s gives NaN for it", f.name)
+	case math.IsInf(size, 0):
+		return 0, fmt.Errorf("%s gives an infinite value for it", f.name)
+	case high-low > agreement*size:
+		return 0, fmt.Errorf("%s gives different samples for it, from %.3g to %.3g: two series name this node", f.name, low, high)
+	case f.ownUnit:
+		return high, nil
+	case low < -f.slack || high > 1+f.slack:
+		return 0, fmt.Errorf("%s gives %.4g for it, which is not between 0 and 1", f.name, high)
+	}
+	return min(1, max(0, high)), nil
 }

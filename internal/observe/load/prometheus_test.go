@@ -259,6 +259,24 @@ func TestAUsersQueriesFillTheValues(t *testing.T) {
 	wantText(t, strings.Join(read(t, p, ft.NewCluster("a"), request).Notes, "\n"), "labels namespace and pod")
 }
 
+func TestAQueryInItsOwnUnitMayGiveAnyFiniteNumber(t *testing.T) {
+	p, request := healthy(), ownQuery
+	request.OwnUnit = true
+	for node, values := range map[string][]any{"hot": {71, 71.5}, "cold": {-5}, "broken": {"+Inf"}, "torn": {0.001, 0.002}} {
+		for _, value := range values {
+			p.samples["own_query"] = append(p.samples["own_query"], sample{labels: "instance=" + node, value: value})
+		}
+	}
+	l := read(t, p, ft.NewCluster("hot", "cold", "broken", "torn"), request)
+	if len(l.Nodes) != 2 || l.Nodes["hot"].Value != 71.5 || l.Nodes["cold"].Value != -5 {
+		t.Errorf("read %v", l.Nodes)
+	}
+	wantText(t, l.Unknown["broken"]+l.Unknown["torn"], "infinite", "different samples")
+	if request.String() == ownQuery.String() {
+		t.Error("the unit makes no difference to the request's name")
+	}
+}
+
 func TestTheNumberOfQueriesDoesNotGrowWithTheCluster(t *testing.T) {
 	for _, size := range []int{1, 200} {
 		var names []string

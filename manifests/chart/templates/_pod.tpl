@@ -48,6 +48,7 @@ env:
   {{- end }}
 {{- end }}
 {{- with .Values.prometheus.url }}{{ $args = append $args (print "--prometheus-url=" .) }}{{ end }}
+{{- with .Values.loadWindow }}{{ $args = append $args (print "--load-window=" .) }}{{ end }}
 {{- if .Values.vmOptIn }}{{ $args = append $args "--vm-opt-in" }}{{ end }}
 {{- if include "evenkeel.serves" . }}
   {{- if not .Values.kubeDescheduler }}{{ $args = append $args (print "--descheduling-interval=" .Values.interval) }}{{ end }}

@@ -55,7 +55,7 @@ func TestTheChartRunsInDryRunUnderItsOwnAccount(t *testing.T) {
 	for name, values := range map[string]string{
 		"defaults":        "",
 		"CronJob":         "kind=CronJob,profiles={LongLifecycle,AffinityAndTaints},vmOptIn=true",
-		"KubeDescheduler": "kubeDescheduler=openshift-kube-descheduler-operator/cluster",
+		"KubeDescheduler": "kubeDescheduler=openshift-kube-descheduler-operator/cluster,loadWindow=90s",
 		"every option": "openshift=true,replicas=2,psiMachineConfigPools={master,worker},prometheus.tokenSecret.name=token," +
 			"monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.release=prometheus," +
 			"nodeSelector.pool=infra,tolerations[0].operator=Exists,image.pullSecrets={registry},podAnnotations.team=virt," +

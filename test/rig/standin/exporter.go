@@ -4,41 +4,68 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
 )
 
+// The exporters, by the names that a scrape's parameter "exporter" takes.
+const (
+	NodeExporter = "node-exporter"
+	CAdvisor     = "cadvisor"
+	VirtHandler  = "virt-handler"
+)
+
 // exposition is a page in Prometheus's text format. Its series carry their own job and instance.
 type exposition struct {
 	bytes.Buffer
-	countedAt int64
+	// stamp, unless it is zero, is when the counters were read. Without it, a scrape that a busy machine delays bends their rates.
+	stamp time.Time
 }
 
-// counter states when it was read, so that a scrape delayed by a busy machine does not bend the rates.
 func (e *exposition) counter(name, labels string, value float64) {
-	fmt.Fprintf(e, "%s{%s} %g %d\n", name, labels, value, e.countedAt)
+	if e.stamp.IsZero() {
+		e.gauge(name, labels, value)
+		return
+	}
+	fmt.Fprintf(e, "%s{%s} %g %d\n", name, labels, value, e.stamp.UnixMilli())
 }
 
-// gauge does not, so that Prometheus marks it stale as soon as it is gone.
+// gauge has no timestamp, so that Prometheus marks it stale as soon as it is gone.
 func (e *exposition) gauge(name, labels string, value float64) {
 	fmt.Fprintf(e, "%s{%s} %g\n", name, labels, value)
 }
 
-func (s *StandIn) export(w http.ResponseWriter, _ *http.Request) {
+// export serves all exporters of all nodes at once, with exact timestamps. Given the parameters exporter, node and
+// housekeeping, it serves one as it really is: only cAdvisor has timestamps, and they lag.
+func (s *StandIn) export(w http.ResponseWriter, r *http.Request) {
+	exporter, node := r.FormValue("exporter"), r.FormValue("node")
+	housekeeping, _ := time.ParseDuration(r.FormValue("housekeeping"))
+	serves := func(name string) bool { return exporter == "" || exporter == name }
 	var page exposition
 	s.mu.Lock()
 	s.count(time.Now())
-	page.countedAt = s.counted.UnixMilli()
+	if exporter == "" {
+		page.stamp = s.counted
+	}
 	for name, m := range s.measure(s.behaviour.Wander, s.counted) {
 		h := s.hosts[name]
-		if h.Silent {
+		if h.Silent || node != "" && node != name {
 			continue
 		}
-		page.nodeExporter(h, m)
+		if serves(NodeExporter) {
+			page.nodeExporter(h, m)
+		}
 		for p, load := range m.pods {
-			page.cadvisor(p, load)
-			if p.holdsGuest() {
+			if exporter == CAdvisor {
+				page.stamp = lastHousekeeping(p.Name, s.counted, housekeeping)
+			}
+			if serves(CAdvisor) {
+				page.cadvisor(p, load, max(0, p.used-load.Cores*m.granted()*s.counted.Sub(page.stamp).Seconds()))
+			}
+			if serves(VirtHandler) && p.holdsGuest() {
 				page.virtHandler(p, load, s.release)
 			}
 		}
@@ -46,6 +73,22 @@ func (s *StandIn) export(w http.ResponseWriter, _ *http.Request) {
 	s.mu.Unlock()
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 	_, _ = page.WriteTo(w) // Prometheus records a scrape that failed.
+}
+
+// lastHousekeeping returns when cAdvisor last sampled a pod. Its samples are from 2/3 to 4/3 of the mean apart.
+func lastHousekeeping(pod string, now time.Time, mean time.Duration) time.Time {
+	if mean <= 0 {
+		return now
+	}
+	hash := fnv.New64a()
+	_, _ = fmt.Fprint(hash, pod)
+	phase := time.Duration(hash.Sum64() % uint64(mean))
+	for tick := now.Truncate(mean).Add(phase); ; tick = tick.Add(-mean) {
+		jitter := rand.New(rand.NewPCG(hash.Sum64(), uint64(tick.UnixNano()))).Int64N(int64(mean / 3))
+		if at := tick.Add(time.Duration(jitter)); !at.After(now) {
+			return at
+		}
+	}
 }
 
 func (e *exposition) nodeExporter(h *host, m *measurement) {
@@ -66,11 +109,11 @@ func (e *exposition) nodeExporter(h *host, m *measurement) {
 }
 
 // cadvisor shows a pod's use twice, as the kubelet does: for its cgroup, and for its containers.
-func (e *exposition) cadvisor(p *pod, load Load) {
+func (e *exposition) cadvisor(p *pod, load Load, used float64) {
 	cgroup := func(id, labels string, share float64) {
 		labels = fmt.Sprintf(`job="kubelet",metrics_path="/metrics/cadvisor",instance="%s:10250",node=%[1]q,namespace=%q,pod=%q,id=%q%s`,
 			p.Spec.NodeName, p.Namespace, p.Name, id, labels)
-		e.counter("container_cpu_usage_seconds_total", labels+`,cpu="total"`, share*p.used)
+		e.counter("container_cpu_usage_seconds_total", labels+`,cpu="total"`, share*used)
 		e.gauge("container_memory_working_set_bytes", labels, share*load.MemoryBytes)
 	}
 	slice := "/kubepods.slice/kubepods-pod" + strings.ReplaceAll(string(p.UID), "-", "_") + ".slice"
