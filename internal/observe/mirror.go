@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
 const (
@@ -47,8 +50,8 @@ type mirror struct {
 	mu sync.Mutex
 	// listed is set while the store holds a whole list, and every event since up to the watch's end.
 	listed bool
-	// streaming is set while this attempt's list comes as a watch, and streamed once any has come so in full.
-	streaming, streamed bool
+	// streaming is set while this attempt's list comes as a watch.
+	streaming bool
 	// startOver ends this attempt, so that all is listed again.
 	startOver context.CancelFunc
 	// hangUp ends the open watch, and is nil while there is none.
@@ -71,7 +74,12 @@ func (m *mirror) start(ctx context.Context) {
 	onChange := m.store.onChange
 	m.store.onChange = func(listed bool) {
 		if listed {
-			m.update(func() { m.listed, m.streamed = true, m.streamed || m.streaming })
+			m.update(func() {
+				m.listed = true
+				if m.streaming {
+					m.api.streams.Store(true)
+				}
+			})
 		}
 		onChange(listed)
 	}
@@ -126,7 +134,7 @@ func (m *mirror) run(ctx context.Context) {
 			},
 			WatchFuncWithContext: m.watch,
 		}
-		reflector := cache.NewReflectorWithOptions(lw, m.example, &m.store, cache.ReflectorOptions{Name: string(m.name), Logger: &logger})
+		reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lw, m), m.example, &m.store, cache.ReflectorOptions{Name: string(m.name), Logger: &logger})
 		err := reflector.ListAndWatchWithContext(attempt)
 		startOver()
 		m.update(func() { m.listed = false })
@@ -151,6 +159,13 @@ func (m *mirror) run(ctx context.Context) {
 		}
 	}
 }
+
+// numerous are the resources of which there is one for each workload.
+var numerous = []cluster.Resource{cluster.Pods, cluster.VMIs, cluster.Claims, cluster.Volumes}
+
+// IsWatchListSemanticsUnSupported tells the reflector to list in pages, which costs
+// both ends half as much as a stream. The other resources show whether the server can stream.
+func (m *mirror) IsWatchListSemanticsUnSupported() bool { return slices.Contains(numerous, m.name) }
 
 // rest waits for the next attempt, and reports whether the mirror was dormant.
 func (m *mirror) rest(ctx context.Context, pause time.Duration, refused bool) bool {

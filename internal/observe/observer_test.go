@@ -86,6 +86,14 @@ func TestEveryObjectArrivesWhetherStreamedOrPaged(t *testing.T) {
 			}
 		})
 	}
+	streamed := func(resource string) bool {
+		return slices.ContainsFunc(server.Requests(), func(request string) bool {
+			return strings.Contains(request, resource) && strings.Contains(request, "sendInitialEvents")
+		})
+	}
+	if !streamed("/nodes") || streamed("/pods") {
+		t.Errorf("want nodes streamed and pods, which are many, paged: %v", server.Requests())
+	}
 }
 
 func TestFollowingChangesCostsNoRequest(t *testing.T) {
@@ -251,7 +259,9 @@ func TestNewNeedsAddOnlyTheirOwnWatches(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := must(o.Snapshot(t.Context()))(t)
-		return s, len(slices.DeleteFunc(server.Requests(), func(request string) bool { return !strings.Contains(request, "/pods") }))
+		return s, len(slices.DeleteFunc(server.Requests(), func(request string) bool {
+			return !strings.Contains(request, "/pods") || !strings.Contains(request, "watch=true")
+		}))
 	}
 	s, n := podWatches(cluster.Needs{Fields: cluster.CoreFields, Resources: []schema.GroupVersionResource{{Version: "v1", Resource: "configmaps"}}})
 	if len(s.Extra["configmaps"]) != 1 || n != 1 {

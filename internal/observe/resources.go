@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/kinds"
@@ -42,6 +44,8 @@ type api struct {
 	clock    serverClock
 	// clients has the client of each API group that a kind is in.
 	clients map[string]rest.Interface
+	// streams is set once the server has sent a whole list as a watch.
+	streams atomic.Bool
 }
 
 func newAPI(config *rest.Config) (*api, error) {
@@ -144,32 +148,29 @@ func (a *api) untyped(resource schema.GroupVersionResource, namespace string, se
 	}
 }
 
-// list reads the current objects page by page, so that no more than one page is ever held untrimmed.
+// list reads the current objects page by page, and trims each page while the next is fetched.
 func (s source) list(ctx context.Context, keep cluster.Fields, onPage func()) (*metainternalversion.List, error) {
-	all := &metainternalversion.List{}
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := s.lw.ListWithContext(pageCtx, options)
-		cancel()
-		if err != nil {
-			return nil, err
-		}
-		if err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			all.Items = append(all.Items, trim(object, keep))
-			return nil
-		}); err != nil {
-			return nil, err
-		}
-		pageMeta, err := meta.ListAccessor(page)
+	var version string
+	pages := &pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		page, err := s.lw.ListWithContext(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		onPage()
-		if options.Continue = pageMeta.GetContinue(); options.Continue == "" {
-			all.ResourceVersion = pageMeta.GetResourceVersion()
-			return all, nil
-		}
+		version, err = meta.NewAccessor().ResourceVersion(page)
+		return page, err
+	}}
+	all := &metainternalversion.List{}
+	if err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		all.Items = append(all.Items, trim(object, keep))
+		return nil
+	}); err != nil {
+		return nil, err
 	}
+	all.ResourceVersion = version
+	return all, nil
 }
 
 // unserved turns a denial into "not found" if the cluster does not serve the source's group at all.

@@ -27,9 +27,7 @@ var errNoEcho = errors.New("watches open, but deliver nothing that is current")
 // for a streamed list of nothing, whose end the server sends only once it is up to date.
 // A server that does not stream lists cannot be asked.
 func (m *mirror) sound(ctx context.Context) error {
-	var streamed bool
-	m.update(func() { streamed = m.streamed })
-	if !streamed || m.extra || !slices.Contains(sounded, m.name) {
+	if !m.api.streams.Load() || m.extra || !slices.Contains(sounded, m.name) {
 		return nil
 	}
 	asking, cancel := context.WithTimeout(ctx, echoPatience)

@@ -62,7 +62,10 @@ func containers(all []corev1.Container, keep cluster.Fields) []corev1.Container 
 			}
 		}
 	}
-	return shareSlice(kept)
+	// Workloads that share nothing else often request the same.
+	return shareSliceWith(kept, func(c *corev1.Container) {
+		c.Resources.Requests, c.Resources.Limits = shareResources(c.Resources.Requests), shareResources(c.Resources.Limits)
+	})
 }
 
 // volumes keeps a name only where it leads to a claim. Another may be random, and would keep replicas from sharing.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ type recent[K comparable, V any] struct {
 
 const generation = 1 << 14
 
-// share returns the value remembered under a key, or else remembers a fresh one.
+// share returns the value remembered under a key, or else remembers a fresh one, which may share parts of its own.
 func (r *recent[K, V]) share(key K, fresh func() V) V {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -28,7 +29,9 @@ func (r *recent[K, V]) share(key K, fresh func() V) V {
 		return value
 	}
 	if value, ok = r.old[key]; !ok {
+		r.mu.Unlock()
 		value = fresh()
+		r.mu.Lock()
 	}
 	if r.young == nil || len(r.young) == generation {
 		r.young, r.old = map[K]V{}, r.young
@@ -81,7 +84,10 @@ func sharePointer[T any, M message[T]](part M) M {
 	return sharePart(content, func() M { return part })
 }
 
-func shareSlice[T any, M message[T]](items []T) []T {
+func shareSlice[T any, M message[T]](items []T) []T { return shareSliceWith[T, M](items, func(*T) {}) }
+
+// shareSliceWith has shareParts share the parts of each item, if no equal slice is remembered.
+func shareSliceWith[T any, M message[T]](items []T, shareParts func(*T)) []T {
 	if len(items) == 0 {
 		return nil
 	}
@@ -90,7 +96,12 @@ func shareSlice[T any, M message[T]](items []T) []T {
 		item, _ := M(&items[i]).Marshal()
 		content = append(binary.AppendUvarint(content, uint64(len(item))), item...)
 	}
-	return sharePart(content, func() []T { return items[:len(items):len(items)] })
+	return sharePart(content, func() []T {
+		for i := range items {
+			shareParts(&items[i])
+		}
+		return slices.Clip(items)
+	})
 }
 
 // shareMap shares the keys even of a map that has no equal, as a node's labels have none.
