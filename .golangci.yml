@@ -47,12 +47,11 @@ linters:
           allow:
             - github.com/evenkeel-io/descheduler/pkg/cluster
             - github.com/evenkeel-io/descheduler/pkg/framework
-            - github.com/evenkeel-io/descheduler/pkg/plugins/internal
           deny:
             - {pkg: github.com/evenkeel-io/descheduler, desc: "a plugin uses only what a third party can, and no other plugin"}
         internal:
           list-mode: lax
-          files: ["**/internal/**", "!**/pkg/plugins/internal/**", "!$test"]
+          files: ["**/internal/**", "!$test"]
           deny:
             - {pkg: github.com/evenkeel-io/descheduler/pkg/app, desc: app wires the internal packages together}
             - {pkg: github.com/evenkeel-io/descheduler/pkg/plugins, desc: plugins arrive through the registry}

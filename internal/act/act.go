@@ -211,7 +211,7 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 			return checked.Moves[i:], nil
 		case now.differ(then):
 			// Each check must settle a move, or an object that keeps changing would hold up all the others.
-			result.Stale = append(result.Stale, stayOf(move, cluster.Because("Stale", "it, or its destination, changed while the move was being checked")))
+			result.Stale = append(result.Stale, stayOf(move, cluster.Because(framework.CodeStale, "it, or its destination, changed while the move was being checked")))
 			return checked.Moves[1:], nil
 		}
 		out.send(ctx, move)

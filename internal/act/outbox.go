@@ -40,7 +40,7 @@ type request struct {
 }
 
 // overlaps reports whether a move may be sent while others are. A plugin's evictor is promised one call at a time.
-func overlaps(move cluster.MoveRef) bool { return move.Evictor == "EvictionAPI" }
+func overlaps(move cluster.MoveRef) bool { return move.Evictor == framework.EvictionAPI }
 
 // makeWay waits for answers until a move may be sent.
 func (o *outbox) makeWay(move framework.PlannedMove) error {

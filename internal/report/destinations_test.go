@@ -29,8 +29,8 @@ func TestANodeThatAStrategyRulesOutIsExplained(t *testing.T) {
 	)
 	for name, test := range map[string]struct{ profile, pod, want string }{
 		"a node with its share":              {duplicates, "web-0", `b +HasItsShare .*\n +c +fits`},
-		"a replica that is no duplicate":     {duplicates, "web-2", `a +fits\n +c +fits`},
-		"a node that is liked no better":     {affinity, "web-0", `b +NotPreferred .*\n +c +fits`},
+		"a replica that is no duplicate":     {duplicates, "web-2", `a +HasItsShare .*\n +c +fits`},
+		"a node that is liked no better":     {affinity, "web-0", `b +PassedOver .*\n +NotPreferred .*\n +c +fits`},
 		"a pod with no preference":           {affinity, "plain", `b +fits\n +c +fits`},
 		"a node that the profile leaves out": {duplicates + `, nodeSelector: "!fast"`, "plain", `b +fits\n +c +NodeNotSelected`},
 	} {

@@ -97,6 +97,16 @@ func (x Explainer) Explain(ctx context.Context, subject Subject) (*Explanation, 
 	if e.Profiles, err = x.Planner.Explain(ctx, x.View.Snapshot(), pod.Namespace, pod.Name); err != nil {
 		return nil, err
 	}
+	// A strategy stops at a limit, so the plan may be silent on a workload that it would have moved.
+	if len(e.Moves)+len(e.Stays) == 0 && slices.ContainsFunc(x.Plan.Stays, func(s Stay) bool { return s.Limit != "" }) {
+		s, err := x.Planner.PastLimit(ctx, x.View.Snapshot(), pod.UID)
+		if err != nil {
+			return nil, err
+		}
+		if s != nil {
+			e.Stays = []Stay{{Workload: workload, Node: s.Node, Profile: s.Profile, Plugin: s.Plugin, Reasons: s.Reasons, Limit: s.Limit}}
+		}
+	}
 	var obstacles []cluster.Code
 	e.Verdict, obstacles = e.judge(pod, where(x.Plan.InFlight, func(f Flight) bool { return f.Workload == workload }))
 	e.Advice = adviceFor(obstacles)

@@ -84,7 +84,7 @@ func (q *question) checkAffinity() {
 			if q.refuse() {
 				q.say(PodAffinityUnmet, "the node lacks the label %s, which its pod affinity needs", t.topology.key)
 			}
-		case q.headcount(t, d).all == 0 && !q.pioneers() && q.refuse():
+		case q.headcount(t, d).staying() == 0 && !q.pioneers() && q.refuse():
 			q.say(PodAffinityUnmet, "no pod that its affinity asks for is %s", t.topology.place(q.node))
 		}
 	}

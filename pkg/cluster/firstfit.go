@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"iter"
 	"math/bits"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,25 @@ func (v *View) FirstFit(pod *Pod, nodes []*Node) *Node {
 		}
 	}
 	return nil
+}
+
+// Candidates yields, in order, those of the nodes that the pod may fit: all that it does, other than its own, and few
+// besides. Fits has the last word. It is for a search that has a cheaper reason to pass over most nodes.
+func (v *View) Candidates(pod *Pod, nodes []*Node) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		candidates := v.candidates(pod)
+		if candidates.empty() {
+			return
+		}
+		// The caller may ask other questions in between.
+		v.scratch = nil
+		for _, node := range nodes {
+			if candidates.has(node) && !yield(node) {
+				break
+			}
+		}
+		v.scratch = candidates
+	}
 }
 
 // candidates returns a set, valid until the next call, that holds every other node that the pod fits, and few besides.

@@ -96,24 +96,26 @@ func (v *View) ask(pod *Pod, node *Node, without []*Pod) question {
 
 // answer puts the checks, the cheapest first, and stops at the first refusal unless it is to explain.
 func (q *question) answer() bool {
-	if q.checkNode(); q.settled() {
-		return false
+	q.checkNode()
+	if q.open() {
+		q.checkRoom()
 	}
-	if q.checkRoom(); q.settled() {
-		return false
+	if q.open() {
+		q.checkBars()
 	}
-	if q.checkBars(); q.settled() {
-		return false
+	if q.open() {
+		q.checkAffinity()
 	}
-	if q.checkAffinity(); q.settled() {
-		return false
+	if q.open() {
+		q.checkSpread()
+		q.checkSettledSpread()
+		q.checkAttachLimits()
 	}
-	q.checkSpread()
-	q.checkAttachLimits()
 	return !q.refused
 }
 
-func (q *question) settled() bool { return q.refused && !q.explain }
+// open reports whether further checks could add anything.
+func (q *question) open() bool { return !q.refused || q.explain }
 
 // refuse records a no, and reports whether its reason is wanted. Making one allocates.
 func (q *question) refuse() bool {

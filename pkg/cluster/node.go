@@ -31,8 +31,10 @@ type Node struct {
 	// index is its place in View.Nodes.
 	index uint
 	// free is what is left of allocatable by pods and leaving.
-	free        resources
-	softTaints  []string
+	free       resources
+	softTaints []string
+	// avoided are its PreferNoSchedule taints, ours included.
+	avoided     []corev1.Taint
 	allocatable resources
 	// pods is replaced on change, never edited, so that a caller may range over it while it proposes moves.
 	pods      []*Pod
@@ -50,6 +52,9 @@ func newNode(object *corev1.Node, index uint) Node {
 	}
 	n.free.add(&n.allocatable, 1)
 	for _, taint := range object.Spec.Taints {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule {
+			n.avoided = append(n.avoided, taint)
+		}
 		if IsSoftTaint(taint) {
 			n.softTaints = append(n.softTaints, taint.Key)
 		}

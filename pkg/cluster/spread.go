@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// spread is a hard topology spread constraint.
+// spread is a topology spread constraint.
 type spread struct {
 	*tally
 	maxSkew int32
@@ -33,6 +33,7 @@ type eligibleNodes struct {
 type spreadKey struct {
 	eligibility
 	namespace, selector string
+	settled             bool
 }
 
 type spreadCount struct {
@@ -42,17 +43,33 @@ type spreadCount struct {
 }
 
 func (v *View) addSpreads(next *successor, template *corev1.Pod, selected [2]*rule, tolerated *rule) {
+	if len(template.Spec.TopologySpreadConstraints) == 0 {
+		return
+	}
+	var doubts []Reason
+	next.spreads, doubts = v.spreadsOf(template, selected, tolerated, corev1.DoNotSchedule, false, next.overlaps && v.snapshot.KubeVirt.CannotAim == "")
+	next.doubts = append(next.doubts, doubts...)
+	if next.overlaps {
+		next.settledSpreads, _ = v.spreadsOf(template, selected, tolerated, corev1.DoNotSchedule, true, false)
+	}
+	next.preferences.spreads, _ = v.spreadsOf(template, selected, tolerated, corev1.ScheduleAnyway, true, false)
+}
+
+// spreadsOf resolves a template's constraints of one kind. With pinned set, its pod will have a selector for one node.
+func (v *View) spreadsOf(
+	template *corev1.Pod, selected [2]*rule, tolerated *rule, kind corev1.UnsatisfiableConstraintAction, settled, pinned bool,
+) (spreads []spread, doubts []Reason) {
 	var keys []string
 	for _, c := range template.Spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable == corev1.DoNotSchedule {
+		if c.WhenUnsatisfiable == kind {
 			keys = append(keys, c.TopologyKey)
 		}
 	}
 	for _, c := range template.Spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable != corev1.DoNotSchedule {
+		if c.WhenUnsatisfiable != kind {
 			continue
 		}
-		key := spreadKey{eligibility: eligibility{key: c.TopologyKey, allKeys: strings.Join(keys, " ")}, namespace: template.Namespace}
+		key := spreadKey{eligibility: eligibility{key: c.TopologyKey, allKeys: strings.Join(keys, " ")}, namespace: template.Namespace, settled: settled}
 		confined := c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor
 		if confined {
 			copy(key.rules[:], selected[:])
@@ -68,7 +85,7 @@ func (v *View) addSpreads(next *successor, template *corev1.Pod, selected [2]*ru
 		}
 		count := cached(&v.spreads, key, func() spreadCount { return v.countSpread(key, selector, eligible) })
 		if count.err != nil {
-			next.doubts = append(next.doubts, Because(InvalidConstraint, "the selector of its spread over %s is invalid: %v", c.TopologyKey, count.err))
+			doubts = append(doubts, Because(InvalidConstraint, "the selector of its spread over %s is invalid: %v", c.TopologyKey, count.err))
 			continue
 		}
 
@@ -77,13 +94,14 @@ func (v *View) addSpreads(next *successor, template *corev1.Pod, selected [2]*ru
 			s.self = 1
 		}
 		domains := eligible.domains
-		if next.overlaps && confined && v.snapshot.KubeVirt.CannotAim == "" {
+		if pinned && confined {
 			// The selector that aims a migration leaves the scheduler one domain.
 			domains = min(domains, 1)
 		}
 		s.tooFew = c.MinDomains != nil && domains < *c.MinDomains
-		next.spreads = append(next.spreads, s)
+		spreads = append(spreads, s)
 	}
+	return spreads, doubts
 }
 
 func (v *View) eligible(e eligibility, keys []string) eligibleNodes {
@@ -114,6 +132,7 @@ func (v *View) countSpread(key spreadKey, spec *metav1.LabelSelector, eligible e
 		return spreadCount{err: err}
 	}
 	t := v.newTally(key.key)
+	t.settled = key.settled
 	t.within, t.levels = eligible.nodes, []int32{eligible.domains}
 	// The scheduler counts no pod for an empty selector, and none that is terminating.
 	if !selector.Empty() {
@@ -139,6 +158,30 @@ func (q *question) skew(s *spread, d domain) int32 {
 		}
 	}
 	return count - least
+}
+
+// excessSkew returns by how much the pod on a node would exceed a constraint. A node outside all domains exceeds it most.
+func (q *question) excessSkew(s *spread, node *Node) int {
+	d := s.topology.domainOf[node.index]
+	if d == nowhere {
+		return int(s.total) + 1
+	}
+	return int(max(0, q.skew(s, d)-s.maxSkew))
+}
+
+// checkSettledSpread keeps a VM from emptying a domain. The scheduler would allow that, since it still sees the source pod there.
+func (q *question) checkSettledSpread() {
+	if q.home || q.refused || q.pod.node == nil {
+		return
+	}
+	own := [1]seat{q.pod.seats()[0]}
+	after := question{view: q.view, pod: q.pod, gone: own[:]}
+	for i := range q.next.settledSpreads {
+		s := &q.next.settledSpreads[i]
+		if after.excessSkew(s, q.node) > after.excessSkew(s, q.pod.node) && q.refuse() {
+			q.say(SpreadViolated, "once it has left, its spread over %s would have a skew of more than %d", s.topology.key, s.maxSkew)
+		}
+	}
 }
 
 func (q *question) checkSpread() {

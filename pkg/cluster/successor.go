@@ -19,7 +19,10 @@ type successor struct {
 	// companions has a tally for each term of its pod affinity, and pioneer is set if it matches those itself.
 	companions []*tally
 	pioneer    bool
-	spreads    []spread
+	// spreads are its hard spread constraints as the scheduler counts them. For a VM,
+	// settledSpreads are the same as they will count once the source pods are gone.
+	spreads, settledSpreads []spread
+	preferences             preferences
 }
 
 func (v *View) successorOf(pod *Pod) *successor {
@@ -50,6 +53,7 @@ func (v *View) constrain(next *successor, template *corev1.Pod) {
 	v.addPodAffinity(next, template)
 	v.addRepellers(next, template)
 	v.addSpreads(next, template, selected, tolerated)
+	v.addPreferences(next, template)
 }
 
 // alike reports whether two pods agree in everything that constrain reads.

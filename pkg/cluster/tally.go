@@ -23,7 +23,9 @@ func (p *Pod) seats() [2]seat {
 type tally struct {
 	topology *topology
 	// within, if set, are the only nodes whose pods count.
-	within  nodeSet
+	within nodeSet
+	// settled is set if a pod does not count where it is on its way out.
+	settled bool
 	members []*Pod
 	counts  map[domain]headcount
 	total   int32
@@ -37,8 +39,16 @@ type tally struct {
 
 type headcount struct{ all, going int32 }
 
+func (h headcount) staying() int32 { return h.all - h.going }
+
 func (v *View) newTally(topologyKey string) *tally {
 	return &tally{topology: v.topology(topologyKey), counts: map[domain]headcount{}}
+}
+
+func (v *View) newSettledTally(topologyKey string) *tally {
+	t := v.newTally(topologyKey)
+	t.settled = true
+	return t
 }
 
 func (t *tally) enrol(pod *Pod) {
@@ -62,7 +72,7 @@ func (t *tally) domainOf(node *Node) domain {
 func (t *tally) count(pod *Pod, step int32) {
 	for _, s := range pod.seats() {
 		d := t.domainOf(s.node)
-		if d == nowhere {
+		if d == nowhere || t.settled && s.going {
 			continue
 		}
 		n := t.counts[d]
@@ -94,7 +104,7 @@ func (t *tally) shiftLevel(from, to int32) {
 
 // countedIn returns the domain in which a seat counts, if any.
 func (t *tally) countedIn(s seat) domain {
-	if !slices.Contains(s.pod.tallies, t) {
+	if s.node == nil || t.settled && s.going || !slices.Contains(s.pod.tallies, t) {
 		return nowhere
 	}
 	return t.domainOf(s.node)

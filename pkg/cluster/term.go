@@ -20,6 +20,11 @@ type term struct {
 
 	// selected counts the pods that it selects, and holders those that have it as anti-affinity. Each is made when first needed.
 	selected, holders *tally
+	// settled is as selected, without the pods that are on their way out.
+	settled *tally
+	// requiredBy are the pods that have it as required affinity, and preferredBy counts those that have it as a preference, by weight.
+	requiredBy  []*Pod
+	preferredBy []weighted
 }
 
 // termKey has the namespace of the term's pod only where the term names no other.

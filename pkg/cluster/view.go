@@ -26,7 +26,8 @@ type View struct {
 	// aloof are the active pods with required anti-affinity.
 	aloof []*Pod
 	// changed lists, in order, each node whose free room a move has changed.
-	changed []*Node
+	changed   []*Node
+	rollbacks int
 
 	lazyIndexes
 }
@@ -51,6 +52,8 @@ type lazyIndexes struct {
 	termLists    map[termList]*termList
 	companions   map[*termList][]*tally
 	repellers    *termIndex
+	attracting   *termIndex
+	nodeScores   map[string]*nodeScores
 	eligibles    map[eligibility]eligibleNodes
 	spreads      map[spreadKey]spreadCount
 

@@ -156,6 +156,9 @@ func pointSets(plugins *policy.Plugins) []pointSet {
 		{FilterPoint, &plugins.Filter},
 		{PreEvictionFilterPoint, &plugins.PreEvictionFilter},
 		{EvictPoint, &plugins.Evict},
+		{DestinationFilterPoint, &plugins.DestinationFilter},
+		{DestinationScorePoint, &plugins.DestinationScore},
+		{MoveCostPoint, &plugins.MoveCost},
 	}
 }
 

@@ -23,28 +23,31 @@ func (r *run) budgetRefusals(pod *cluster.Pod) []cluster.Reason {
 	var reason cluster.Reason
 	switch {
 	case len(budgets) > 1:
-		reason = cluster.Because(codeBudget, "disruption budgets %s and %s both select it, so the Eviction API refuses it", budget.Name, budgets[1].Name)
+		reason = cluster.Because(CodeBudget, "disruption budgets %s and %s both select it, so the Eviction API refuses it", budget.Name, budgets[1].Name)
 	case r.costsNothing(pod, budget):
 		return nil
 	case budget.Status.ObservedGeneration < budget.Generation:
-		reason = cluster.Because(codeBudget, "disruption budget %s was changed, and its status is not yet up to date", budget.Name)
+		reason = cluster.Because(CodeBudget, "disruption budget %s was changed, and its status is not yet up to date", budget.Name)
 	case budget.Status.DisruptionsAllowed <= r.tally.budgets[budget]:
-		reason = cluster.Because(codeBudget, "disruption budget %s allows no further eviction", budget.Name)
+		reason = cluster.Because(CodeBudget, "disruption budget %s allows no further eviction", budget.Name)
 	default:
 		return nil
 	}
 	return []cluster.Reason{reason}
 }
 
-func (r *run) spendBudget(pod *cluster.Pod) {
+// spendBudget counts an eviction against the pod's budgets, and returns those.
+func (r *run) spendBudget(pod *cluster.Pod) (spent []*policyv1.PodDisruptionBudget) {
 	if ignoresBudgets(pod) {
-		return
+		return nil
 	}
 	for _, budget := range r.view.Budgets(pod) {
 		if !r.costsNothing(pod, budget) {
 			r.tally.budgets[budget]++
+			spent = append(spent, budget)
 		}
 	}
+	return spent
 }
 
 func ignoresBudgets(pod *cluster.Pod) bool {

@@ -17,6 +17,9 @@ type Cycle struct {
 	point  Point
 	// full is the verdict that told this strategy that the cycle's limit is reached.
 	full *Verdict
+	// leader is the pod whose dependents are being proposed. In a recheck, planned says where they go.
+	leader  *cluster.Pod
+	planned routes
 }
 
 // Now returns the snapshot's time.
@@ -49,6 +52,9 @@ func (c *Cycle) Pods() iter.Seq[*cluster.Pod] {
 
 // PastMoves returns our moves in flight and those that ended lately, oldest first.
 func (c *Cycle) PastMoves() []cluster.PastMove { return c.run.plan.History.Moves }
+
+// Full reports whether this strategy has been told that the cycle's limit is reached, so that nothing more is worth proposing.
+func (c *Cycle) Full() bool { return c.full != nil }
 
 // Stay records why a strategy leaves a pod that it would have liked to move. Propose does so for a move that it refuses.
 func (c *Cycle) Stay(pod *cluster.Pod, reasons ...cluster.Reason) {

@@ -88,8 +88,8 @@ func RequestEviction(ctx context.Context, clients Clients, move PlannedMove) (St
 	return Started{}, err
 }
 
-// evictionAPI is the evictor's name in a move that no plugin claimed.
-const evictionAPI = "EvictionAPI"
+// EvictionAPI is the evictor's name in a move that no plugin claimed.
+const EvictionAPI = "EvictionAPI"
 
 // Start has a planned move's evictor carry it out. It does not check the move again; Recheck does.
 func (p *Planner) Start(ctx context.Context, clients Clients, move PlannedMove) Outcome {
@@ -97,7 +97,7 @@ func (p *Planner) Start(ctx context.Context, clients Clients, move PlannedMove) 
 	switch {
 	case move.Hold != nil:
 		outcome.Err = apierrors.NewBadRequest("the move is held: " + move.Hold.String())
-	case move.Evictor == evictionAPI:
+	case move.Evictor == EvictionAPI:
 		outcome.Started, outcome.Err = RequestEviction(ctx, clients, move)
 	default:
 		outcome.Err = withEvictor(p, move.MoveRef, func(evictor Evictor) (err error) {

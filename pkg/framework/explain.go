@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -20,6 +22,8 @@ type Explanation struct {
 	Gates []Gate `json:"gates"`
 	// Destinations has an entry for each other node.
 	Destinations []Destination `json:"destinations"`
+	// Best is the node that Place would choose, if any would do.
+	Best string `json:"best,omitempty"`
 }
 
 // Gate is one verdict on a pod. It has no reasons if the pod passes.
@@ -30,7 +34,7 @@ type Gate struct {
 	Reasons []cluster.Reason `json:"reasons,omitempty"`
 }
 
-// Destination says why a node would not do. With no reasons the pod fits there, though a strategy that is no Advisor may still pass it over.
+// Destination says why a node would not do. With no reasons the pod could go there, though a strategy that is no Advisor may still pass it over.
 type Destination struct {
 	Node    string           `json:"node"`
 	Reasons []cluster.Reason `json:"reasons,omitempty"`
@@ -47,6 +51,7 @@ func (p *Planner) Explain(ctx context.Context, snapshot *cluster.Snapshot, names
 		if err := r.follow(ctx); err != nil {
 			return err
 		}
+		r.bindPlacement()
 		found := make([]Explanation, len(r.scopes))
 		explanations = found
 		return r.guard(ctx, nil, func(context.Context) {
@@ -59,6 +64,33 @@ func (p *Planner) Explain(ctx context.Context, snapshot *cluster.Snapshot, names
 		return nil, err
 	}
 	return explanations, nil
+}
+
+// PastLimit says why a pod stays that a plan is silent on because it reached a limit first.
+// It plans again without the limits, and returns nil if no strategy has cause to move the pod even then.
+func (p *Planner) PastLimit(ctx context.Context, snapshot *cluster.Snapshot, uid types.UID) (*Stay, error) {
+	r, err := p.attempt(ctx, snapshot, func(r *run) error {
+		if err := r.follow(ctx); err != nil {
+			return err
+		}
+		r.unlimited = true
+		return r.runStrategies(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(r.plan.Moves, func(m PlannedMove) bool { return m.UID == uid }); i >= 0 {
+		m := r.plan.Moves[i]
+		return &Stay{
+			Namespace: m.Namespace, Pod: m.Pod, UID: uid, VM: m.VM, Node: m.From,
+			Profile: m.Profile, Plugin: m.Plugin, Limit: CycleLimit,
+			Reasons: []cluster.Reason{cluster.Because(CodeCycleLimit, "%s, but the limits on moves at a time are reached before its turn", m.Reason)},
+		}, nil
+	}
+	if i := slices.IndexFunc(r.plan.Stays, func(s Stay) bool { return s.UID == uid }); i >= 0 {
+		return &r.plan.Stays[i], nil
+	}
+	return nil, nil
 }
 
 func (r *run) explain(s *scope, pod *cluster.Pod) Explanation {
@@ -75,7 +107,7 @@ func (r *run) explain(s *scope, pod *cluster.Pod) Explanation {
 	}
 	claim, evictor := c.claim(pod)
 	if evictor == "" {
-		evictor = evictionAPI
+		evictor = EvictionAPI
 	}
 	e.Action = claim.Action
 	e.Gates = append(e.Gates, Gate{Name: evictor, Point: EvictPoint, Reasons: slices.Concat(claim.Refusals, claim.Waits)})
@@ -84,13 +116,21 @@ func (r *run) explain(s *scope, pod *cluster.Pod) Explanation {
 	}
 	e.Gates = append(e.Gates, Gate{Name: "Limits", Reasons: r.limitVerdict(pod).Reasons})
 
+	move := Move{Pod: pod, Rank: Should}
+	if pod.Node() == nil || !r.view.Fits(pod, pod.Node()) {
+		move.Rank = Must
+	}
+	if to := c.place(move, claim, Search{}).To; to != nil && pod.Active() {
+		e.Best = to.Name
+	}
+	vetting := c.newVetting(move, claim)
 	for _, node := range r.view.Nodes() {
 		if node.Name == pod.Spec.NodeName {
 			continue
 		}
-		d := Destination{Node: node.Name, Reasons: r.view.Fit(pod, node)}
+		d := Destination{Node: node.Name, Reasons: append(r.view.Fit(pod, node), vetting.vetoes(node)...)}
 		if !s.selected[node] {
-			d.Reasons = append(d.Reasons, cluster.Because(codeNodeNotSelected, "nodeSelector leaves it out, so no strategy chooses it"))
+			d.Reasons = append(d.Reasons, cluster.Because(CodeNodeNotSelected, "nodeSelector leaves it out, so no strategy chooses it"))
 		}
 		e.Destinations = append(e.Destinations, d)
 	}

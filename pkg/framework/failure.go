@@ -18,7 +18,7 @@ func (c *Cycle) Fail(err error) []cluster.Reason {
 	if !slices.ContainsFunc(c.run.plan.Failures, func(f Failure) bool { return f.Profile == failure.Profile && f.Plugin == failure.Plugin }) {
 		c.run.plan.Failures = append(c.run.plan.Failures, failure)
 	}
-	return []cluster.Reason{cluster.Because(codePluginFailed, "%s gave no verdict: %v", failure.Plugin, err)}
+	return []cluster.Reason{cluster.Because(CodePluginFailed, "%s gave no verdict: %v", failure.Plugin, err)}
 }
 
 // buildFor builds a plugin, unless the snapshot lacks something that it declared. To a plugin,

@@ -24,15 +24,18 @@ func (c *Cycle) movable(pod *cluster.Pod) (_ Claim, evictor string) {
 func (c *Cycle) ownRefusals(pod *cluster.Pod) []cluster.Reason {
 	var reasons []cluster.Reason
 	if pod.Moving() {
-		reasons = append(reasons, cluster.Because(codeAlreadyMoving, "it is being moved already"))
+		reasons = append(reasons, cluster.Because(CodeAlreadyMoving, "it is being moved already"))
 	} else if pod.Spec.NodeName != "" && !c.scope.selected[pod.Node()] {
-		reasons = append(reasons, cluster.Because(codeNodeNotSelected, "the profile does not select its node"))
+		reasons = append(reasons, cluster.Because(CodeNodeNotSelected, "the profile does not select its node"))
+	}
+	if c.run.tooFewNodes != nil && pod.Active() {
+		reasons = append(reasons, *c.run.tooFewNodes)
 	}
 	if pod.IsAttachment() && pod.Active() {
-		reasons = append(reasons, cluster.Because(codeAttachmentPod, "it holds a VM's hotplugged volumes, and moves with that VM"))
+		reasons = append(reasons, cluster.Because(CodeAttachmentPod, "it holds a VM's hotplugged volumes, and moves with that VM"))
 	}
 	if !pod.Active() && c.point == BalancePoint {
-		reasons = append(reasons, cluster.Because(codeFinished, "it has finished, so moving it balances nothing"))
+		reasons = append(reasons, cluster.Because(CodeFinished, "it has finished, so moving it balances nothing"))
 	}
 	if len(c.run.rests) > 0 {
 		rest, ok := c.run.rests[restKey{uid: pod.UID}]
@@ -40,7 +43,7 @@ func (c *Cycle) ownRefusals(pod *cluster.Pod) []cluster.Reason {
 			rest, ok = c.run.rests[restKey{uid: pod.Workload().UID}]
 		}
 		if ok {
-			reasons = append(reasons, restReason(codeResting, rest))
+			reasons = append(reasons, restReason(CodeResting, rest))
 		}
 	}
 	return reasons
@@ -74,7 +77,7 @@ func (c *Cycle) ask(filter *config, point Point, pod *cluster.Pod) []cluster.Rea
 }
 
 func pluginFailed(c *config) []cluster.Reason {
-	return []cluster.Reason{cluster.Because(codePluginFailed, "%s failed in this cycle, so its verdict is not known", c.name)}
+	return []cluster.Reason{cluster.Because(CodePluginFailed, "%s failed in this cycle, so its verdict is not known", c.name)}
 }
 
 // claim finds the pod's evictor. Only a live claim counts for a pod that runs a VM.
@@ -83,7 +86,7 @@ func (c *Cycle) claim(pod *cluster.Pod) (_ Claim, evictor string) {
 	if runsVM && pod.VM() == nil {
 		reason, unreadable := c.run.view.Unreadable(cluster.VMIs)
 		if !unreadable {
-			reason = cluster.Because(codeVMUnknown, "it runs a VM whose VMI was not found")
+			reason = cluster.Because(CodeVMUnknown, "it runs a VM whose VMI was not found")
 		}
 		return Claim{Refusals: []cluster.Reason{reason}}, ""
 	}
@@ -101,12 +104,12 @@ func (c *Cycle) claim(pod *cluster.Pod) (_ Claim, evictor string) {
 		claim.Refusals = appendSigned(nil, claim.Refusals, candidate.name)
 		claim.Waits = appendSigned(nil, claim.Waits, candidate.name)
 		if node := pod.Node(); claim.Live && node != nil && !node.Ready() {
-			claim.Refusals = append(claim.Refusals, cluster.Because(codeSourceNotReady, "its node is not ready, so it cannot be moved live"))
+			claim.Refusals = append(claim.Refusals, cluster.Because(CodeSourceNotReady, "its node is not ready, so it cannot be moved live"))
 		}
 		return claim, candidate.name
 	}
 	if runsVM {
-		return Claim{Refusals: []cluster.Reason{cluster.Because(codeVMUnclaimed, "it runs a VM, and no evictor of this profile migrates VMs")}}, ""
+		return Claim{Refusals: []cluster.Reason{cluster.Because(CodeVMUnclaimed, "it runs a VM, and no evictor of this profile migrates VMs")}}, ""
 	}
-	return Claim{Action: cluster.Evict}, evictionAPI
+	return Claim{Action: cluster.Evict}, EvictionAPI
 }

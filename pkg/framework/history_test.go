@@ -76,10 +76,12 @@ func TestAWorkloadThatComesBackRestsThereForLongerEachTime(t *testing.T) {
 	act(c, c.Run(t, sendAll("a", "b"), ""), nil, time.Minute)
 	replace("landed", "b")
 	plan := c.Run(t, sendAll("b", "a"), "")
-	plan.WantMoved(t, "landed")
+	plan.WantStay(t, "landed", framework.CodeLeftRecently)
 	if last := plan.History.Moves[len(plan.History.Moves)-1]; last.Landed != "b" {
 		t.Errorf("got %+v, want it to have landed on b", last)
 	}
+	act(c, plan, nil, time.Hour)
+	c.Run(t, sendAll("b", "a"), "").WantMoved(t, "landed")
 }
 
 func TestTheHistoryForgetsWhatIsGone(t *testing.T) {

@@ -54,6 +54,13 @@ func (t *tally) count(pod *cluster.Pod) {
 	t.workloads[pod.Workload()]++
 }
 
+func (t *tally) uncount(pod *cluster.Pod) {
+	t.total--
+	t.nodes[pod.Spec.NodeName]--
+	t.namespaces[pod.Namespace]--
+	t.workloads[pod.Workload()]--
+}
+
 func (r *run) limitVerdict(pod *cluster.Pod) Verdict {
 	p, t := r.planner.policy, &r.tally
 	reached := func(count uint, limit *uint) bool { return limit != nil && count >= *limit }
@@ -62,15 +69,15 @@ func (r *run) limitVerdict(pod *cluster.Pod) Verdict {
 	}
 	switch {
 	case reached(t.total, p.MaxNoOfPodsToEvictTotal):
-		return refuse(CycleLimit, codeCycleLimit, "maxNoOfPodsToEvictTotal", p.MaxNoOfPodsToEvictTotal)
+		return refuse(CycleLimit, CodeCycleLimit, "maxNoOfPodsToEvictTotal", p.MaxNoOfPodsToEvictTotal)
 	case pod.Spec.NodeName != "" && reached(t.nodes[pod.Spec.NodeName], p.MaxNoOfPodsToEvictPerNode):
-		return refuse(NodeLimit, codeNodeLimit, "maxNoOfPodsToEvictPerNode", p.MaxNoOfPodsToEvictPerNode)
+		return refuse(NodeLimit, CodeNodeLimit, "maxNoOfPodsToEvictPerNode", p.MaxNoOfPodsToEvictPerNode)
 	case reached(t.namespaces[pod.Namespace], p.MaxNoOfPodsToEvictPerNamespace):
-		return refuse(NamespaceLimit, codeNamespaceLimit, "maxNoOfPodsToEvictPerNamespace", p.MaxNoOfPodsToEvictPerNamespace)
+		return refuse(NamespaceLimit, CodeNamespaceLimit, "maxNoOfPodsToEvictPerNamespace", p.MaxNoOfPodsToEvictPerNamespace)
 	case p.MaxNoOfPodsToEvictPerWorkload != nil && pod.Active() && reached(r.disturbed(pod), p.MaxNoOfPodsToEvictPerWorkload):
-		verdict := refuse(WorkloadLimit, codeWorkloadLimit, "maxNoOfPodsToEvictPerWorkload", p.MaxNoOfPodsToEvictPerWorkload)
+		verdict := refuse(WorkloadLimit, CodeWorkloadLimit, "maxNoOfPodsToEvictPerWorkload", p.MaxNoOfPodsToEvictPerWorkload)
 		if missing := t.missing[pod.Workload().UID]; missing > 0 {
-			verdict.Reasons[0] = cluster.Because(codeWorkloadLimit, "%s: its owner has not recreated %d of the pods that were evicted", verdict.Reasons[0], missing)
+			verdict.Reasons[0] = cluster.Because(CodeWorkloadLimit, "%s: its owner has not recreated %d of the pods that were evicted", verdict.Reasons[0], missing)
 		}
 		return verdict
 	}

@@ -41,6 +41,9 @@ type PlannedMove struct {
 	// Point is where the strategy ran.
 	Point Point   `json:"point"`
 	Cost  float64 `json:"cost,omitempty"`
+	Rank  Rank    `json:"rank,omitempty"`
+	// With is the "namespace/name" of the pod that this one must stay with, whose move comes first.
+	With string `json:"with,omitempty"`
 	// Hold is why the move is only planned, and is not to be started.
 	Hold *cluster.Reason `json:"hold,omitempty"`
 	// After is the "namespace/name" of a pod that must leave To first.

@@ -162,12 +162,15 @@ func (r *run) runStrategies(ctx context.Context) error {
 			selected++
 		}
 	}
+	points := []Point{DeschedulePoint, BalancePoint}
 	if selected < 2 {
-		r.plan.Notes = append(r.plan.Notes, Note{Reason: cluster.Because(codeTooFewNodes, "nothing can move with %d ready and selected nodes", selected)})
-		return nil
+		r.tooFewNodes = new(cluster.Because(CodeTooFewNodes, "nothing that runs can move with %d ready and selected nodes", selected))
+		r.plan.Notes = append(r.plan.Notes, Note{Reason: *r.tooFewNodes})
+		points = points[:1]
 	}
+	r.bindPlacement()
 	for _, held := range []bool{false, true} {
-		for _, point := range []Point{DeschedulePoint, BalancePoint} {
+		for _, point := range points {
 			for _, s := range r.scopes {
 				if (s.hold != nil) != held {
 					continue

@@ -24,6 +24,9 @@ const (
 	FilterPoint            Point = "filter"
 	PreEvictionFilterPoint Point = "preevictionfilter"
 	EvictPoint             Point = "evict"
+	DestinationFilterPoint Point = "destinationfilter"
+	DestinationScorePoint  Point = "destinationscore"
+	MoveCostPoint          Point = "movecost"
 )
 
 // Descheduler proposes pods that should not stay where they are. All profiles' run before any Balancer.
@@ -54,7 +57,41 @@ type NodeFitter interface {
 	NodeFit() (nodes labels.Selector, required bool)
 }
 
-// Advisor is a strategy that can tell a user why it would not send a pod to a node, fit aside.
+// DestinationFilter says why a move's Pod may not go To a node that it fits, at the move's Rank. It must be cheap.
+// It binds every strategy of its profile, and if it panics or hangs, that profile sends nothing anywhere in that cycle.
+//
+// A strategy that is a DestinationFilter too guards what it has achieved: without being listed, it
+// is asked about every profile's moves to the nodes that its own profile selects.
+type DestinationFilter interface {
+	FilterDestination(c *Cycle, move Move) []cluster.Reason
+}
+
+// MaxScore is a DestinationScorer's highest score.
+const MaxScore = 100
+
+// DestinationScorer ranks the nodes that remain, from 0 to MaxScore. A higher sum beats a colder node, but not the workloads'
+// own preferences. Give MaxScore wherever you have no objection, since the search ends early only at such a node.
+type DestinationScorer interface {
+	ScoreDestination(c *Cycle, pod *cluster.Pod, to *cluster.Node) float64
+}
+
+// MoveCoster adds to the cost of moving a workload, on the scale of Cycle.Cost. Strategies move cheap workloads first.
+type MoveCoster interface {
+	MoveCost(c *Cycle, pod *cluster.Pod) float64
+}
+
+// LoadModel is a strategy or a destination filter that knows how loaded the nodes are.
+// By it, Place ranks nodes, and the framework refuses any move under the rank of Must that leaves a node hot.
+type LoadModel interface {
+	// Excess returns by how many points a node is over its high bound, or if negative under it, once
+	// the assumed moves are done and a pod has arrived, if one is given.
+	Excess(c *Cycle, node *cluster.Node, arriving *cluster.Pod) (points float64, known bool)
+	// Assume is told of each accepted move, whoever proposed it, before the view shows it. The
+	// destination is nil if it is not known. It returns the function that takes the move back.
+	Assume(c *Cycle, pod *cluster.Pod, to *cluster.Node) (undo func())
+}
+
+// Advisor is a strategy that can tell a user why it would not send a pod to a node, beyond what Place would say.
 type Advisor interface {
 	Objections(c *Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason
 }

@@ -2,11 +2,8 @@ package framework
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
@@ -15,7 +12,7 @@ import (
 type Move struct {
 	Pod *cluster.Pod
 	// To is where the pod should go, and it must fit there. A VM is sent there; a pod goes where the
-	// scheduler likes. Leave it nil if the pod only has to leave.
+	// scheduler likes. Find it with Place, or leave it nil if the pod only has to leave.
 	To *cluster.Node
 	// After is a pod that must have left To before this one fits. Its own move comes first,
 	// and this one is held, with its room kept, until a later cycle proposes it again.
@@ -23,6 +20,8 @@ type Move struct {
 	// Restart is set if the pod is only to end, so that a replacement on the same node is as good as any.
 	// Without it, a workload whose replacement comes back is rested on that node.
 	Restart bool
+	// Rank says what the move may give up. The default is Must for a Descheduler, unless Restart is set, and otherwise Should.
+	Rank Rank
 	// Reason tells the user why, in a few words.
 	Reason string
 	// Gain is the predicted relief of the source, and Cost what the move is judged to cost, both in points of its score.
@@ -40,26 +39,59 @@ type Verdict struct {
 // Accepted reports whether nothing speaks against the move.
 func (v Verdict) Accepted() bool { return len(v.Reasons) == 0 }
 
-// Propose puts a move to the filters, fit, the disruption budgets and the limits. An accepted move joins
-// the plan and changes the view, for every plugin. A refused one is recorded with its reasons.
+// Propose puts a move to the filters, the disruption budgets, all that Place asks of a destination, and the limits. An accepted
+// move joins the plan and changes the view, for every plugin. A refused one is recorded with its reasons.
+// The VMs whose required affinity the move would break are moved along with it, or it is refused.
 func (c *Cycle) Propose(move Move) Verdict {
 	if c.full != nil && !c.run.abandoned.Load() {
 		return *c.full
 	}
-	j := c.judge(move)
-	switch {
-	case j.Accepted():
-		c.accept(move, j)
-		return j.Verdict
-	case j.Limit == CycleLimit:
-		c.full = &j.Verdict
+	verdict := c.admit(c.withRank(move))
+	if verdict.Limit == CycleLimit {
+		c.full = new(verdict)
 	}
-	c.recordStay(move.Pod, j.Verdict)
-	return j.Verdict
+	if !verdict.Accepted() {
+		c.recordStay(move.Pod, verdict)
+	}
+	return verdict
 }
 
 // Check returns the verdict that Propose would give, and changes nothing.
-func (c *Cycle) Check(move Move) Verdict { return c.judge(move).Verdict }
+func (c *Cycle) Check(move Move) Verdict {
+	move = c.withRank(move)
+	j := c.judge(move)
+	if j.Accepted() && len(j.dependents) > 0 {
+		c.Try(func() bool {
+			j.Reasons = c.acceptGroup(move, j)
+			return false
+		})
+	}
+	return j.Verdict
+}
+
+func (c *Cycle) withRank(move Move) Move {
+	switch {
+	case move.Rank != "":
+	case c.point == DeschedulePoint && !move.Restart:
+		move.Rank = Must
+	default:
+		move.Rank = Should
+	}
+	return move
+}
+
+// admit judges a move, and accepts it if it may.
+func (c *Cycle) admit(move Move) Verdict {
+	j := c.judge(move)
+	if !j.Accepted() {
+		return j.Verdict
+	}
+	if len(j.dependents) > 0 {
+		return Verdict{Reasons: c.acceptGroup(move, j)}
+	}
+	c.accept(move, j)
+	return Verdict{}
+}
 
 // judgement is a verdict with what was found out on the way.
 type judgement struct {
@@ -67,6 +99,8 @@ type judgement struct {
 	claim   Claim
 	evictor string
 	to      *cluster.Node
+	// dependents are the pods that have to move too.
+	dependents []*cluster.Pod
 }
 
 func (c *Cycle) judge(move Move) (j judgement) {
@@ -88,6 +122,15 @@ func (c *Cycle) judge(move Move) (j judgement) {
 	if j.to, j.Reasons = c.destination(move, j.claim); !j.Accepted() {
 		return j
 	}
+	if j.claim.Live || !move.Restart {
+		j.dependents = c.run.view.Dependents(pod, j.to)
+	}
+	if len(j.dependents) > 0 && (!j.claim.Aimed || move.After != nil) {
+		j.Reasons = []cluster.Reason{cluster.Because(CodeStaysTogether, "%s must stay with it, and the two cannot be sent to one place at once", nameOf(j.dependents[0]))}
+	}
+	if !j.Accepted() || c.run.unlimited {
+		return j
+	}
 	if j.Verdict = c.run.limitVerdict(pod); j.Accepted() && len(j.claim.Waits) > 0 {
 		j.Verdict = Verdict{Reasons: j.claim.Waits, Limit: EvictorLimit}
 	}
@@ -96,74 +139,9 @@ func (c *Cycle) judge(move Move) (j judgement) {
 
 func (c *Cycle) cameBack(pod *cluster.Pod) []cluster.Reason {
 	if rest, ok := c.run.rests[restKey{uid: pod.Workload().UID, node: pod.Spec.NodeName}]; ok {
-		return []cluster.Reason{restReason(codeCameBack, rest)}
+		return []cluster.Reason{restReason(CodeCameBack, rest)}
 	}
 	return nil
-}
-
-// destination checks the move's destination or, where fit is required, finds one.
-func (c *Cycle) destination(move Move, claim Claim) (*cluster.Node, []cluster.Reason) {
-	view, pod := c.run.view, move.Pod
-	to := move.To
-	switch {
-	case to != nil && to == pod.Node():
-		return nil, []cluster.Reason{cluster.Because(codeSameNode, "it is on that node already")}
-	case to != nil && c.scope.fitNowhere(view, pod, to):
-		to = nil
-	case to != nil && move.After != nil:
-		return to, view.Fit(pod, to, move.After)
-	case to != nil:
-		return to, view.Fit(pod, to)
-	case claim.Live:
-		to = view.FirstFit(pod, c.byPreference(pod))
-	case c.scope.fitRequired:
-		to = view.FirstFit(pod, c.scope.fitNodes)
-	default:
-		return nil, nil
-	}
-	if to == nil {
-		return nil, []cluster.Reason{cluster.Because(codeNoNodeFits, "it fits no other node")}
-	}
-	return to, nil
-}
-
-// fitNowhere reports whether a destination does not count for nodeFit, and the pod fits no node that does.
-func (s *scope) fitNowhere(view *cluster.View, pod *cluster.Pod, to *cluster.Node) bool {
-	if len(s.fitNodes) == len(view.Nodes()) {
-		return false
-	}
-	_, counts := slices.BinarySearchFunc(s.fitNodes, to, func(a, b *cluster.Node) int { return cmp.Compare(a.Name, b.Name) })
-	return !counts && view.FirstFit(pod, s.fitNodes) == nil
-}
-
-// byPreference orders the nodes for a live move that names none, since nobody else will choose:
-// selected nodes first, then those that do not ask to be avoided, then the emptiest.
-func (c *Cycle) byPreference(pod *cluster.Pod) []*cluster.Node {
-	type ranked struct {
-		node *cluster.Node
-		rank float64
-	}
-	const unselected = 1000
-	all := make([]ranked, len(c.scope.fitNodes))
-	for i, node := range c.scope.fitNodes {
-		rank := float64(len(node.SoftTaints())) + min(1, float64(node.Requested(corev1.ResourceMemory))/float64(max(1, node.Allocatable(corev1.ResourceMemory))))
-		for j := range node.Spec.Taints {
-			taint := &node.Spec.Taints[j]
-			if taint.Effect == corev1.TaintEffectPreferNoSchedule && !schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, taint, true) {
-				rank += 4
-			}
-		}
-		if !c.scope.selected[node] {
-			rank += unselected
-		}
-		all[i] = ranked{node, rank}
-	}
-	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
-	nodes := make([]*cluster.Node, len(all))
-	for i := range all {
-		nodes[i] = all[i].node
-	}
-	return nodes
 }
 
 func (c *Cycle) accept(move Move, j judgement) {
@@ -174,18 +152,21 @@ func (c *Cycle) accept(move Move, j judgement) {
 			From: pod.Spec.NodeName, Placed: move.To != nil, Restart: move.Restart, Action: j.claim.Action,
 			Profile: c.scope.name, Plugin: c.plugin, Evictor: j.evictor, Reason: move.Reason, Gain: move.Gain,
 		},
-		Point: c.point, Cost: move.Cost, Hold: c.scope.hold, GracePeriodSeconds: r.planner.policy.GracePeriodSeconds,
+		Point: c.point, Rank: move.Rank, Cost: move.Cost, Hold: c.scope.hold, GracePeriodSeconds: r.planner.policy.GracePeriodSeconds,
 	}
 	planned.Replicas = r.replicasBefore(move, j.claim)
 	if vm := pod.VM(); vm != nil && pod.Active() {
 		planned.VM = vm.Name
+	}
+	if c.leader != nil {
+		planned.With = c.leader.String()
 	}
 	if j.to != nil {
 		planned.To, planned.ToHostname = j.to.Name, j.to.Labels[corev1.LabelHostname]
 	}
 	if move.After != nil && move.To != nil {
 		planned.After = move.After.String()
-		planned.Hold = cmp.Or(planned.Hold, new(cluster.Because(codeWaitsForRoom, "it waits until %s has left %s", planned.After, planned.To)))
+		planned.Hold = cmp.Or(planned.Hold, new(cluster.Because(CodeWaitsForRoom, "it waits until %s has left %s", planned.After, planned.To)))
 	}
 	for _, load := range r.view.Snapshot().Loads {
 		if share, ok := load.Of(pod); ok {
@@ -196,10 +177,5 @@ func (c *Cycle) accept(move Move, j judgement) {
 		}
 	}
 	r.plan.Moves = append(r.plan.Moves, planned)
-
-	r.tally.count(pod)
-	if !j.claim.Live {
-		r.spendBudget(pod)
-	}
-	r.view.Assume(pod, j.to, j.claim.Live)
+	r.assume(pod, j.to, j.claim.Live)
 }

@@ -31,6 +31,9 @@ var pointInterfaces = []struct {
 	{FilterPoint, reflect.TypeFor[Filter]()},
 	{PreEvictionFilterPoint, reflect.TypeFor[PreEvictionFilter]()},
 	{EvictPoint, reflect.TypeFor[Evictor]()},
+	{DestinationFilterPoint, reflect.TypeFor[DestinationFilter]()},
+	{DestinationScorePoint, reflect.TypeFor[DestinationScorer]()},
+	{MoveCostPoint, reflect.TypeFor[MoveCoster]()},
 }
 
 // Define describes a plugin. A is its args: a struct, or a pointer to one, that is decoded strictly from the

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
@@ -22,6 +23,19 @@ type run struct {
 	scopes  []*scope
 	// instances lacks the plugins that broke.
 	instances map[*config]plugin
+
+	// unlimited lifts the limits on moves at a time, and withoutLoad leaves the load models out.
+	unlimited, withoutLoad bool
+	// tooFewNodes is why only finished pods may be cleared away, or nil.
+	tooFewNodes *cluster.Reason
+	// trials is how many are open, and undo takes their moves back.
+	trials int
+	undo   []func()
+	models []binding[LoadModel]
+	// touched lists, in order, each node whose load a move has changed. An entry may be nil.
+	touched []*cluster.Node
+	// replaced holds our recent evictions by the pod that took the evicted one's place.
+	replaced map[types.UID]*cluster.PastMove
 
 	tally  tally
 	rests  map[restKey]cluster.Rest
@@ -43,8 +57,15 @@ type scope struct {
 	// assessed maps a node's name to its place in the plan's Nodes.
 	assessed map[string]int
 	// fitRequired is set under nodeFit, and fitNodes are the nodes that count for it.
-	fitRequired bool
-	fitNodes    []*cluster.Node
+	fitRequired, fitConfined bool
+	fitNodes                 []*cluster.Node
+
+	destinationFilters []binding[DestinationFilter]
+	scorers            []binding[DestinationScorer]
+	costers            []binding[MoveCoster]
+	models             []binding[LoadModel]
+	ranking            ranking
+	others             []*cluster.Node
 }
 
 // breakage is a plugin's panic or hang.
@@ -127,9 +148,9 @@ func (r *run) newScope(p *profile) *scope {
 	}
 	switch {
 	case p.spec.DryRun:
-		s.hold = new(cluster.Because(codeDryRun, "profile %s is in dry run", p.name))
+		s.hold = new(cluster.Because(CodeDryRun, "profile %s is in dry run", p.name))
 	case !p.spec.Open(r.plan.Time):
-		s.hold = new(cluster.Because(codeOutsideWindow, "profile %s is outside its windows", p.name))
+		s.hold = new(cluster.Because(CodeOutsideWindow, "profile %s is outside its windows", p.name))
 	}
 	return s
 }
@@ -161,6 +182,7 @@ func (r *run) instantiate(s *scope, broken map[*config]*breakage) {
 				}
 			}
 			s.fitRequired, s.fitNodes = true, nodes
+			s.fitConfined = len(nodes) < len(r.view.Nodes())
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
@@ -53,6 +54,43 @@ func fitsOneOf(view *cluster.View, pod *cluster.Pod, wanted func(*cluster.Node) 
 	return slices.ContainsFunc(view.Nodes(), func(node *cluster.Node) bool { return node != pod.Node() && wanted(node) && view.Fits(pod, node) })
 }
 
+// preferred reports whether a node suits a pod's soft rules as well as its own does, and the scheduler would choose no other over it.
+func preferred(view *cluster.View, pod *cluster.Pod, to *cluster.Node) bool {
+	here, there := view.Preference(pod, pod.Node()), view.Preference(pod, to)
+	return there.NodeAffinity >= here.NodeAffinity && there.Skew <= here.Skew && !slices.ContainsFunc(view.Nodes(), func(other *cluster.Node) bool {
+		return view.Preference(pod, other).Compare(there) > 0 && view.Fits(pod, other)
+	})
+}
+
+// canEmpty reports whether all of a node's workloads may be evicted, and find a place together on fuller nodes that are in use.
+func (d dispute) canEmpty(view *cluster.View, node *cluster.Node) bool {
+	workload := func(pod *cluster.Pod) bool { return pod.Active() && !pod.Terminating() && !pod.BelongsToNode() }
+	fullestFirst := slices.SortedStableFunc(slices.Values(view.Nodes()), func(a, b *cluster.Node) int { return int(lasting(d.start, b) - lasting(d.start, a)) })
+	for _, pod := range slices.Backward(node.Pods()) {
+		if !workload(pod) {
+			continue
+		}
+		_, fuller := d.aim(d.start, view, pod)
+		i := slices.IndexFunc(fullestFirst, func(to *cluster.Node) bool {
+			inUse := lasting(d.start, to) > lowBound || slices.ContainsFunc(to.Pods(), workload)
+			return to != node && inUse && fuller(to) && view.Fits(pod, to) && preferred(view, pod, to)
+		})
+		blocked := slices.ContainsFunc(view.Budgets(pod), func(b *policyv1.PodDisruptionBudget) bool { return b.Status.DisruptionsAllowed == 0 })
+		if i < 0 || blocked || !d.peer.Filter(pod.Pod) || !d.peer.PreEvictionFilter(pod.Pod) || optsOut(dispute{trial: d.trial, pod: pod}) {
+			return false
+		}
+		view.Assume(pod, fullestFirst[i], false)
+	}
+	return true
+}
+
+func optsOut(d dispute) bool {
+	value, annotated := d.pod.Annotations[evictAnnotation]
+	_, prefersNot := d.pod.Annotations[preferNoAnnotation]
+	_, mirror := d.pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return annotated && (value == "false" || mirror || d.pod.Terminating() || prefersNot && strings.Contains(d.evictorArgs, "Mandatory"))
+}
+
 // justified is what every move of ours must be, whatever upstream does: of a pod that upstream's
 // DefaultEvictor lets go and, for a placement strategy, from a wrong node to a better one that it fits.
 func (d dispute) justified() bool {
@@ -65,6 +103,9 @@ func (d dispute) justified() bool {
 	view, pod := d.at(d.step)
 	to := view.Node(d.moves[d.step].To)
 	misplaced, better := d.aim(d.start, view, pod)
+	if to == nil && strings.Contains(d.args, "topologyBalanceNodeFit: false") {
+		return misplaced && !fitsOneOf(view, pod, anywhere) && !d.outOfScope(pod)
+	}
 	return misplaced && to != nil && better(to) && view.Fits(pod, to) && !d.outOfScope(pod)
 }
 
@@ -121,16 +162,7 @@ var (
 
 // spared accounts for the pods that only upstream evicts.
 var spared = []difference{
-	{"An opt-out beats an opt-in", func(d dispute) bool {
-		value, annotated := d.pod.Annotations[evictAnnotation]
-		_, prefersNot := d.pod.Annotations[preferNoAnnotation]
-		_, mirror := d.pod.Annotations[corev1.MirrorPodAnnotationKey]
-		return annotated && (value == "false" || mirror || d.pod.Terminating() || prefersNot && strings.Contains(d.evictorArgs, "Mandatory"))
-	}},
-	{"Finished pods are no replicas", func(d dispute) bool {
-		live := slices.DeleteFunc(slices.Clone(d.pod.Workload().Pods), func(p *cluster.Pod) bool { return !p.Active() || p.Terminating() })
-		return strings.Contains(d.evictorArgs, "minReplicas: 3") && d.pod.Active() && len(live) < 3
-	}},
+	{"An opt-out beats an opt-in", optsOut},
 	{"Fit is the scheduler's", func(d dispute) bool {
 		return d.aim == nil && d.nodeFit() && !fitsOneOf(d.start, d.pod, anywhere)
 	}},
@@ -142,6 +174,24 @@ var spared = []difference{
 			misplaced, better := d.aim(d.start, view, pod)
 			return misplaced && !fitsOneOf(view, pod, better)
 		})
+	}},
+	{"Finished pods are no replicas", func(d dispute) bool {
+		return strings.Contains(d.evictorArgs, "minReplicas") && d.pod.Active() &&
+			slices.ContainsFunc(d.pod.Workload().Pods, func(other *cluster.Pod) bool { return !other.Active() || other.Terminating() })
+	}},
+	{"Nowhere to go", func(d dispute) bool {
+		return d.aim == nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
+			return !fitsOneOf(view, pod, anywhere) && !view.Fits(pod, pod.Node())
+		})
+	}},
+	{"Preferences hold", func(d dispute) bool {
+		return d.aim != nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
+			misplaced, better := d.aim(d.start, view, pod)
+			return misplaced && !fitsOneOf(view, pod, func(to *cluster.Node) bool { return better(to) && preferred(view, pod, to) })
+		})
+	}},
+	{"Packing empties a node wholly", func(d dispute) bool {
+		return d.is("HighNodeUtilization") && (d.pod.BelongsToNode() || d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !d.canEmpty(view, pod.Node()) }))
 	}},
 	{"Which pod moves", func(d dispute) bool {
 		return d.aim != nil && d.misplaced(d.start, d.pod) && d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !d.misplaced(view, pod) })
@@ -158,6 +208,7 @@ var spared = []difference{
 
 // added accounts for the pods that only we move, all of them justified.
 var added = []difference{
+	{"Finished pods need no fit", func(d dispute) bool { return d.nodeFit() && !d.pod.Active() }},
 	{"Room is reserved", func(d dispute) bool {
 		// Our earlier moves made the room that upstream did not find.
 		view, pod := d.at(d.step)

@@ -80,7 +80,7 @@ profiles:
 func TestAPlacementStrategyStopsAtTheCyclesLimit(t *testing.T) {
 	c := ft.NewCluster("a", "b", "c", "d", "e")
 	c.AddReplicas("web", slices.Repeat([]string{"a"}, 20), apart("web"), spreadOver("web", corev1.LabelHostname, corev1.ScheduleAnyway), ft.Requesting("200m", "1Gi"))
-	result := c.Plan(t, ft.Planner(t, plugins.Builtin(), placementPolicy+"maxNoOfPodsToEvictTotal: 1"))
+	result := c.Plan(t, ft.Planner(t, plugins.Builtin(), strings.Replace(placementPolicy, ", HighNodeUtilization]", "]", 1)+"maxNoOfPodsToEvictTotal: 1"))
 	if len(result.Moves) != 1 || len(result.Stays) != 3 {
 		t.Errorf("want one move, and one stay for each of the three strategies that would go on; got %v and %v", result.Moved(), result.Stays)
 	}

@@ -16,6 +16,9 @@ import (
 const (
 	kubeVirtEvictor      = "KubeVirtMigrationEvictor"
 	kubeVirtEvictorAlias = "KubevirtMigrationAware"
+
+	// packedUse is the most CPU use, in percent, to which packing fills a node.
+	packedUse = 80
 )
 
 // protectedNamespaces are patterns, so that a namespace made later is protected at once.
@@ -54,7 +57,7 @@ func (e *expansion) expand(names []string, pathOf func(int) string) (*Policy, Pr
 		}
 		profile := Profile{Name: c.Name, origin: origin{path: c.path, builtIn: true}}
 		c.build(e, &profile)
-		profile.configure("DefaultEvictor", e.evictorArgs(c.Name))
+		profile.configure("DefaultEvictor", e.evictorArgs())
 		if args := e.migrationArgs(); args != (migrationArgs{}) {
 			profile.configure(kubeVirtEvictor, args)
 		}
@@ -83,7 +86,7 @@ func (p *Profile) enable(point *PluginSet, plugin string, args any) {
 	p.configure(plugin, args)
 }
 
-func (e *expansion) evictorArgs(profile string) evictorArgs {
+func (e *expansion) evictorArgs() evictorArgs {
 	args := evictorArgs{
 		Namespaces: namespaceArgs{
 			Include: e.custom.Namespaces.Included,
@@ -99,7 +102,7 @@ func (e *expansion) evictorArgs(profile string) evictorArgs {
 	if !e.has(evictPodsWithPVC) {
 		args.PodProtections.ExtraEnabled = []string{pvc}
 	}
-	if profile == kubeVirtRelieveAndMigrate {
+	if e.has(kubeVirtRelieveAndMigrate) {
 		// A live migration keeps a VM's disks. An eviction would lose a pod's local data.
 		args.PodProtections.DisabledForVMs = []string{localStorage, pvc}
 		args.NoEvictionPolicy = "Mandatory"
@@ -148,6 +151,15 @@ func (e *expansion) longLifecycle(p *Profile) {
 func (e *expansion) compactAndScale(p *Profile) {
 	bound := packingBounds[cmp.Or(e.custom.DevHighNodeUtilizationThresholds, "Modest")]
 	p.enable(&p.Plugins.Balance, "HighNodeUtilization", utilizationArgs{Thresholds: byRequests(bound)})
+	if e.PrometheusURL == "" && e.custom.DevActualUtilizationProfile == "" {
+		return
+	}
+	// Requests can be far under real use, so the balancer is listed as a guard that moves nothing itself.
+	p.enable(&p.Plugins.DestinationFilter, "LowNodeUtilization", utilizationArgs{
+		Thresholds:         map[string]int{"MetricResource": 0},
+		TargetThresholds:   map[string]int{"MetricResource": packedUse},
+		MetricsUtilization: e.readLoad("PrometheusCPUUsage"),
+	})
 }
 
 func (e *expansion) relieveAndMigrate(p *Profile) {

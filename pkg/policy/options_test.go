@@ -45,10 +45,15 @@ func TestStorageStaysProtectedUnlessAModifierLiftsIt(t *testing.T) {
 		"EvictPodsWithPVC":          "null",
 		"EvictPodsWithLocalStorage": "{defaultDisabled: [PodsWithLocalStorage], extraEnabled: [PodsWithPVC]}",
 	} {
-		p := expand(t, policy.Options{}, append([]string{"AffinityAndTaints", kubeVirt}, strings.Fields(modifiers)...)...)
-		wantSame(t, names(p), []string{"AffinityAndTaints", kubeVirt})
+		p := expand(t, policy.Options{}, append([]string{"AffinityAndTaints", "LongLifecycle"}, strings.Fields(modifiers)...)...)
+		wantSame(t, names(p), []string{"AffinityAndTaints", "LongLifecycle"})
 		wantSame(t, argAt(p.Profiles[0], "DefaultEvictor.podProtections"), fromYAML(want))
 	}
+}
+
+func TestBesideTheKubeVirtProfileStorageProtectsOnlyPods(t *testing.T) {
+	p := expand(t, policy.Options{}, "AffinityAndTaints", kubeVirt)
+	wantSame(t, argAt(p.Profiles[0], "DefaultEvictor.podProtections"), fromYAML("{disabledForVMs: [PodsWithLocalStorage, PodsWithPVC], extraEnabled: [PodsWithPVC]}"))
 }
 
 func TestExactlyOpenShiftsPairsOfProfilesConflict(t *testing.T) {

@@ -91,6 +91,12 @@ type Plugins struct {
 	PreEvictionFilter PluginSet `json:"preevictionfilter,omitzero" alias:"preEvictionFilter"`
 	// Evict plugins carry moves out.
 	Evict PluginSet `json:"evict,omitzero"`
+	// DestinationFilter plugins say whether a pod may go to a node, whichever strategy moves it.
+	DestinationFilter PluginSet `json:"destinationfilter,omitzero" alias:"destinationFilter"`
+	// DestinationScore plugins rank the nodes that a pod may go to.
+	DestinationScore PluginSet `json:"destinationscore,omitzero" alias:"destinationScore"`
+	// MoveCost plugins say how dear it is to move a pod.
+	MoveCost PluginSet `json:"movecost,omitzero" alias:"moveCost"`
 	// PreSort is accepted for compatibility and has no effect.
 	PreSort PluginSet `json:"presort,omitzero" alias:"preSort"`
 	// Sort is accepted for compatibility and has no effect.

@@ -10,6 +10,7 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
 // mostQueued bounds the list of workloads that wait for their turn.
@@ -73,7 +74,7 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 		s.Mode, s.Why = blocked, "Nothing is written: "+c.Vetoed.Error()
 	case c.Paused() != nil:
 		s.Mode, s.Why = paused, "Several moves in a row have failed, so none is started for a while."
-	case len(plan.Moves) > 0 && !slices.ContainsFunc(plan.Moves, func(m report.Move) bool { return m.Hold == nil || m.Hold.Code != "DryRun" }):
+	case len(plan.Moves) > 0 && !slices.ContainsFunc(plan.Moves, func(m report.Move) bool { return m.Hold == nil || m.Hold.Code != framework.CodeDryRun }):
 		s.Mode = dryRun
 	}
 	s.IntervalSeconds = c.Config.Interval.Seconds()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/report"
@@ -68,6 +69,10 @@ func (s *scene) finish(wait bool, want apply.Tally, text string) {
 
 func stagePods(t *testing.T, n int) *scene {
 	c := ft.NewCluster("a", "b")
+	for _, node := range c.Nodes {
+		node.Status.Allocatable = ft.Resources("1000", "10Ti")
+		node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("2000")
+	}
 	c.AddReplicas("web", slices.Repeat([]string{"a"}, n))
 	return stage(t, c)
 }

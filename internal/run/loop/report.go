@@ -109,7 +109,7 @@ func (r *reporter) planned(c Cycle) {
 	for _, move := range c.Plan.Moves {
 		switch {
 		case c.Acts() && move.Hold == nil:
-		case c.Acts() || move.Hold != nil && move.Hold.Code != "DryRun":
+		case c.Acts() || move.Hold != nil && move.Hold.Code != framework.CodeDryRun:
 			r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "held", move.Hold.String())
 		default:
 			r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "dryRun", true)

@@ -33,6 +33,9 @@ func (c *Cluster) Run(t testing.TB, plugin framework.Definition, args string, ot
 		framework.FilterPoint:            &profile.Plugins.Filter,
 		framework.PreEvictionFilterPoint: &profile.Plugins.PreEvictionFilter,
 		framework.EvictPoint:             &profile.Plugins.Evict,
+		framework.DestinationFilterPoint: &profile.Plugins.DestinationFilter,
+		framework.DestinationScorePoint:  &profile.Plugins.DestinationScore,
+		framework.MoveCostPoint:          &profile.Plugins.MoveCost,
 	}
 	registry := framework.Registry{plugin}.With(others...)
 	for _, d := range registry {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
 )
 
 // Plugin is DefaultEvictor. It cannot be disabled.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
 )
 
 // systemCritical is the lowest priority of Kubernetes' own critical pods.

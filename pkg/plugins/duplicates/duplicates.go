@@ -12,7 +12,7 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 const codeHasItsShare cluster.Code = "HasItsShare"
@@ -20,7 +20,7 @@ const codeHasItsShare cluster.Code = "HasItsShare"
 // pluginArgs configures RemoveDuplicates, which spreads a workload's replicas so that no node holds more than its even share.
 type pluginArgs struct {
 	// Namespaces narrows the pods that may be moved by their namespace.
-	Namespaces *placement.Namespaces `json:"namespaces,omitempty"`
+	Namespaces *strategy.Namespaces `json:"namespaces,omitempty"`
 	// ExcludeOwnerKinds leaves alone the pods with an owner of one of these kinds. A Deployment's pods are owned by a ReplicaSet.
 	ExcludeOwnerKinds []string `json:"excludeOwnerKinds,omitempty"`
 }
@@ -31,43 +31,33 @@ func (a pluginArgs) Validate(path *field.Path) field.ErrorList {
 }
 
 // Plugin is RemoveDuplicates.
-var Plugin = framework.Define("RemoveDuplicates", func(args pluginArgs) (*strategy, error) {
-	return &strategy{args: args, poolSizes: map[placement.PoolKey]int{}}, nil
+var Plugin = framework.Define("RemoveDuplicates", func(args pluginArgs) (*plugin, error) {
+	return &plugin{args: args, poolSizes: map[strategy.PoolKey]int{}, shares: map[replicaSet]int{}}, nil
 })
 
-type strategy struct {
+type plugin struct {
 	args      pluginArgs
-	poolSizes map[placement.PoolKey]int
-	// explained is the pod that Objections was last asked about, and crowd is that of its replicas.
-	explained *cluster.Pod
-	crowd     crowd
+	poolSizes map[strategy.PoolKey]int
+	shares    map[replicaSet]int
+	selected  map[*cluster.Node]bool
 }
 
-func (*strategy) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.ImageFields} }
+func (*plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.ImageFields} }
 
-func (s *strategy) Balance(_ context.Context, c *framework.Cycle) error {
-	mover, selected := placement.NewMover(c), selectedNodes(c)
+func (s *plugin) Balance(_ context.Context, c *framework.Cycle) error {
+	unsettled := strategy.FindUnsettled(c)
 	for _, workload := range s.doubledUp(c) {
-		for _, replicas := range s.byImages(workload, selected) {
-			if mover.Done() {
-				return nil
+		for _, replicas := range s.byImages(c, workload) {
+			if !c.Full() {
+				s.spread(c, replicas, unsettled)
 			}
-			spread(c.View(), mover, s.crowdOf(mover, replicas))
 		}
 	}
 	return nil
 }
 
-func selectedNodes(c *framework.Cycle) map[*cluster.Node]bool {
-	selected := map[*cluster.Node]bool{}
-	for _, node := range c.Nodes() {
-		selected[node] = true
-	}
-	return selected
-}
-
 // doubledUp returns the workloads in scope that have two pods on one node.
-func (s *strategy) doubledUp(c *framework.Cycle) []*cluster.Workload {
+func (s *plugin) doubledUp(c *framework.Cycle) []*cluster.Workload {
 	var found []*cluster.Workload
 	listed, onNode := map[*cluster.Workload]bool{}, map[*cluster.Workload]bool{}
 	for _, node := range c.Nodes() {
@@ -89,22 +79,22 @@ func (s *strategy) doubledUp(c *framework.Cycle) []*cluster.Workload {
 }
 
 // byImages splits a workload into its sets of replicas: one owner may run pods that do different jobs.
-func (s *strategy) byImages(workload *cluster.Workload, selected map[*cluster.Node]bool) [][]*cluster.Pod {
+func (s *plugin) byImages(c *framework.Cycle, workload *cluster.Workload) [][]*cluster.Pod {
+	if s.selected == nil {
+		s.selected = map[*cluster.Node]bool{}
+		for _, node := range c.Nodes() {
+			s.selected[node] = true
+		}
+	}
 	excluded := func(owner metav1.OwnerReference) bool { return slices.Contains(s.args.ExcludeOwnerKinds, owner.Kind) }
 	var sets [][]*cluster.Pod
-	var images []string
 	places := map[string]int{}
 	for _, pod := range workload.Pods {
-		counts := placement.Present(pod) && selected[pod.Node()] || placement.Awaited(pod)
+		counts := strategy.Present(pod) && s.selected[pod.Node()] || strategy.Awaited(pod)
 		if !counts || slices.ContainsFunc(pod.OwnerReferences, excluded) {
 			continue
 		}
-		images = images[:0]
-		for i := range pod.Spec.Containers {
-			images = append(images, pod.Spec.Containers[i].Image)
-		}
-		slices.Sort(images)
-		key := strings.Join(images, " ")
+		key := imagesOf(pod)
 		if _, known := places[key]; !known {
 			places[key] = len(sets)
 			sets = append(sets, nil)
@@ -114,87 +104,87 @@ func (s *strategy) byImages(workload *cluster.Workload, selected map[*cluster.No
 	return sets
 }
 
-// crowd is how one set of replicas lies.
-type crowd struct {
-	// held counts the replicas on each node, and share is the most that one should hold.
-	held  map[*cluster.Node]int
-	share int
-	// doubled are the replicas that could leave a node which they share, the most expendable first.
-	doubled []*cluster.Pod
+func imagesOf(pod *cluster.Pod) string {
+	images := make([]string, 0, 4)
+	for i := range pod.Spec.Containers {
+		images = append(images, pod.Spec.Containers[i].Image)
+	}
+	slices.Sort(images)
+	return strings.Join(images, " ")
 }
 
-// crowdOf returns the zero value if there is nothing to spread.
-func (s *strategy) crowdOf(mover *placement.Mover, replicas []*cluster.Pod) crowd {
+// spread moves replicas from nodes that hold more than their share to nodes that hold less.
+func (s *plugin) spread(c *framework.Cycle, replicas []*cluster.Pod, unsettled strategy.Unsettled) {
 	held := map[*cluster.Node]int{}
 	for _, pod := range replicas {
-		if placement.Present(pod) {
+		if strategy.Present(pod) {
 			held[pod.Node()]++
 		}
 	}
 	size := len(replicas)
-	replicas = slices.DeleteFunc(replicas, func(pod *cluster.Pod) bool { return !placement.Settled(pod) || held[pod.Node()] < 2 })
-	if len(replicas) == 0 {
-		return crowd{}
-	}
-	slices.SortFunc(replicas, placement.Expendable)
-	poolSize := s.poolSize(replicas[0], mover)
-	if poolSize < 2 {
-		return crowd{}
-	}
-	return crowd{held: held, share: (size + poolSize - 1) / poolSize, doubled: replicas}
-}
-
-// spread moves replicas from nodes that hold more than their share to nodes that hold less.
-func spread(view *cluster.View, mover *placement.Mover, replicas crowd) {
-	if len(replicas.doubled) == 0 {
+	doubled := slices.DeleteFunc(replicas, func(pod *cluster.Pod) bool { return !strategy.Settled(pod) || held[pod.Node()] < 2 })
+	if len(doubled) == 0 {
 		return
 	}
-	held, share := replicas.held, replicas.share
-	search := placement.Search{View: view, Nodes: mover.Destinations(), Wanted: func(node *cluster.Node) bool { return held[node] < share }}
-	goal := placement.Goal{
-		Why:     "its node holds more than its share of the replicas",
-		Lacking: "its node holds more than its share of the replicas, but no node with less can take it",
-		Counted: true,
-	}
-	for _, pod := range replicas.doubled {
+	strategy.Sort(c, doubled)
+	share := s.share(c, doubled[0], size)
+	search := framework.Search{Among: func(node *cluster.Node) bool { return held[node] < share }}
+	for _, pod := range doubled {
 		from := pod.Node()
-		if held[from] <= share || mover.Done() {
+		if held[from] <= share || c.Full() || unsettled.Holds(c, pod) {
 			continue
 		}
-		if to := search.First(pod, placement.Welcomes(pod)); mover.Send(pod, to, goal) {
+		move := framework.Move{Pod: pod, Rank: framework.Should, Reason: "its node holds more than its share of the replicas"}
+		if to := strategy.Send(c, move, search); to != nil {
 			held[from]--
 			held[to]++
 		}
 	}
 }
 
-// poolSize counts the nodes that a replica belongs on, full or not.
-func (s *strategy) poolSize(pod *cluster.Pod, mover *placement.Mover) int {
-	pool := placement.WishesOf(pod).Pool(true, true)
+// share returns the most of so many replicas that one node should hold, by the nodes that they belong on, full or not.
+func (s *plugin) share(c *framework.Cycle, pod *cluster.Pod, replicas int) int {
+	pool := strategy.ConstraintsOf(pod).Pool(true, true)
 	key := pool.Key()
-	size, known := s.poolSizes[key]
+	nodes, known := s.poolSizes[key]
 	if !known {
-		size = len(pool.Among(mover.Destinations()))
-		s.poolSizes[key] = size
+		nodes = len(pool.Among(slices.DeleteFunc(c.Nodes(), func(node *cluster.Node) bool { return node.Spec.Unschedulable })))
+		s.poolSizes[key] = nodes
 	}
-	return size
+	nodes = max(nodes, 1)
+	return (replicas + nodes - 1) / nodes
 }
 
-// Objections implements framework.Advisor, for a replica whose node holds more than its share.
-func (s *strategy) Objections(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason {
-	if pod.IsLauncher() || !s.args.Namespaces.Has(pod.Namespace) {
+// replicaSet is the pods of one workload that run the same images.
+type replicaSet struct {
+	workload *cluster.Workload
+	images   string
+}
+
+// FilterDestination keeps other strategies from making the duplicates that this one would have to undo.
+func (s *plugin) FilterDestination(c *framework.Cycle, move framework.Move) []cluster.Reason {
+	pod, workload := move.Pod, move.Pod.Workload()
+	if move.Rank != framework.Should || pod.IsLauncher() || !s.args.Namespaces.Has(pod.Namespace) {
 		return nil
 	}
-	if s.explained != pod {
-		s.explained, s.crowd = pod, crowd{}
-		for _, replicas := range s.byImages(pod.Workload(), selectedNodes(c)) {
-			if slices.Contains(replicas, pod) {
-				s.crowd = s.crowdOf(placement.NewMover(c), replicas)
-			}
+	held := 0
+	for _, other := range move.To.Pods() {
+		if other.Workload() == workload && strategy.Present(other) && imagesOf(other) == imagesOf(pod) {
+			held++
 		}
 	}
-	if held, share := s.crowd.held, s.crowd.share; held[pod.Node()] > share && held[to] >= share {
-		return []cluster.Reason{cluster.Because(codeHasItsShare, "it holds %d of the replicas, and a node's share is %d", held[to], share)}
+	if held == 0 {
+		return nil
+	}
+	set := replicaSet{workload, imagesOf(pod)}
+	if _, known := s.shares[set]; !known {
+		s.shares[set] = 0
+		for _, replicas := range s.byImages(c, workload) {
+			s.shares[replicaSet{workload, imagesOf(replicas[0])}] = s.share(c, replicas[0], len(replicas))
+		}
+	}
+	if share := s.shares[set]; share > 0 && held >= share {
+		return []cluster.Reason{cluster.Because(codeHasItsShare, "%s holds %d of the replicas, and a node's share is %d", move.To.Name, held, share)}
 	}
 	return nil
 }

@@ -12,27 +12,28 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/thresholds"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 const (
 	onlyThresholdingResources = "OnlyThresholdingResources"
 
 	codeEmptierNode  cluster.Code = "EmptierNode"
+	codeCannotEmpty  cluster.Code = "CannotEmpty"
+	codeKeptEmpty    cluster.Code = "KeptEmpty"
 	codeFewUnderUsed cluster.Code = "FewUnderUsedNodes"
 )
 
 // pluginArgs configures HighNodeUtilization, which packs the pods of under-used nodes onto fuller ones.
 type pluginArgs struct {
 	// Thresholds gives percentages of allocatable. A node is under-used if its requests are at or under all of them.
-	Thresholds thresholds.Percentages `json:"thresholds"`
+	Thresholds strategy.Percentages `json:"thresholds"`
 	// NumberOfNodes is how many under-used nodes are tolerated. Nothing moves until there are more.
 	NumberOfNodes int `json:"numberOfNodes,omitempty"`
 	// EvictionModes may hold OnlyThresholdingResources, to move only pods that request a resource named in thresholds.
 	EvictionModes []string `json:"evictionModes,omitempty"`
 	// EvictableNamespaces names the namespaces whose pods count as load but are never moved.
-	EvictableNamespaces *thresholds.EvictableNamespaces `json:"evictableNamespaces,omitempty"`
+	EvictableNamespaces *strategy.EvictableNamespaces `json:"evictableNamespaces,omitempty"`
 }
 
 // Validate checks the thresholds, the modes and the namespaces.
@@ -47,16 +48,16 @@ func (a pluginArgs) Validate(path *field.Path) field.ErrorList {
 }
 
 // Plugin is HighNodeUtilization.
-var Plugin = framework.Define("HighNodeUtilization", func(args pluginArgs) (*strategy, error) {
-	return &strategy{args: args, resources: args.Thresholds.Resources()}, nil
+var Plugin = framework.Define("HighNodeUtilization", func(args pluginArgs) (*plugin, error) {
+	return &plugin{args: args, resources: args.Thresholds.Resources()}, nil
 })
 
-type strategy struct {
+type plugin struct {
 	args      pluginArgs
 	resources []corev1.ResourceName
 }
 
-func (*strategy) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
+func (*plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
 
 // standing is a node's place in the order that pods only ever climb, which is why packing comes to rest.
 type standing struct {
@@ -66,17 +67,20 @@ type standing struct {
 	fill float64
 }
 
-func (s *strategy) standingOf(node *cluster.Node) standing {
-	// A node that the last cycle emptied must not look full while its pods shut down.
-	var terminating []*cluster.Pod
-	for _, pod := range node.Pods() {
-		if pod.Terminating() && pod.Active() {
-			terminating = append(terminating, pod)
-		}
-	}
+func (s *plugin) standingOf(node *cluster.Node) standing {
 	st := standing{node: node, underUsed: true}
 	for _, name := range s.resources {
-		percent := placement.Percent(node, name, terminating...)
+		requested := node.Requested(name)
+		// A node that the last cycle emptied must not look full while its pods shut down.
+		for _, pod := range node.Pods() {
+			if pod.Terminating() && pod.Active() {
+				requested -= pod.Request(name)
+			}
+		}
+		var percent float64
+		if allocatable := node.Allocatable(name); allocatable > 0 {
+			percent = 100 * float64(requested) / float64(allocatable)
+		}
 		st.fill += percent
 		st.underUsed = st.underUsed && percent <= s.args.Thresholds[name]
 	}
@@ -94,7 +98,7 @@ func fullestFirst(a, b standing) int {
 	}
 }
 
-func (s *strategy) Balance(_ context.Context, c *framework.Cycle) error {
+func (s *plugin) Balance(_ context.Context, c *framework.Cycle) error {
 	nodes := c.Nodes()
 	standings := make([]standing, len(nodes))
 	underUsed := 0
@@ -112,40 +116,108 @@ func (s *strategy) Balance(_ context.Context, c *framework.Cycle) error {
 		nodes[i] = standings[i].node
 	}
 
-	mover := placement.NewMover(c)
-	goal := placement.Goal{Why: "its node is under-used", Lacking: "its node is under-used, but no fuller node can take it"}
-	for i := len(nodes) - 1; i > 0 && standings[i].underUsed; i-- {
-		for _, pod := range s.candidates(nodes[i]) {
-			if mover.Send(pod, placement.First(c.View(), pod, nodes[:i], placement.Welcomes(pod)), goal); mover.Done() {
-				return nil
-			}
+	// Limits may stretch the emptying of a node over several cycles, so whether it can be emptied is asked without them.
+	var stays []stay
+	moves := c.Simulate(func() {
+		for i := len(nodes) - 1; i > 0 && standings[i].underUsed; i-- {
+			stays = append(stays, s.empty(c, nodes[i], nodes[:i])...)
+		}
+	})
+	for _, stay := range stays {
+		c.Stay(stay.pod, stay.reasons...)
+	}
+	for _, move := range moves {
+		if move.With == "" {
+			c.Propose(packing(c.View().Pod(move.Namespace, move.Pod), c.View().Node(move.To)))
 		}
 	}
 	return nil
 }
 
-// candidates returns the pods to take off a node, in order. A node that is being filled is not emptied too.
-func (s *strategy) candidates(node *cluster.Node) []*cluster.Pod {
+func packing(pod *cluster.Pod, to *cluster.Node) framework.Move {
+	return framework.Move{Pod: pod, To: to, Rank: framework.Should, Reason: "its node is under-used"}
+}
+
+type stay struct {
+	pod     *cluster.Pod
+	reasons []cluster.Reason
+}
+
+// empty moves all of a node's workloads to the fuller nodes, or none, and then says why each stays.
+func (s *plugin) empty(c *framework.Cycle, node *cluster.Node, fuller []*cluster.Node) (stays []stay) {
+	pods := s.workloads(node)
+	// A node that is being filled is not emptied too.
+	if slices.ContainsFunc(pods, (*cluster.Pod).Moving) {
+		return nil
+	}
+	strategy.Sort(c, pods)
+	emptied := c.Try(func() bool {
+		for _, pod := range pods {
+			if pod.Moving() {
+				continue
+			}
+			if reasons := s.pack(c, pod, fuller); len(reasons) > 0 {
+				stays = append(stays, stay{pod, reasons})
+			}
+		}
+		// A pod that could not go by itself may have been brought along by another.
+		stays = slices.DeleteFunc(stays, func(s stay) bool { return s.pod.Moving() })
+		return len(stays) == 0
+	})
+	if emptied {
+		return nil
+	}
+	blocked := []cluster.Reason{cluster.Because(codeCannotEmpty, "its node is under-used, but cannot be emptied, since %s stays", stays[0].pod.String())}
+	for _, pod := range pods {
+		if !slices.ContainsFunc(stays, func(s stay) bool { return s.pod == pod }) {
+			stays = append(stays, stay{pod, blocked})
+		}
+	}
+	return stays
+}
+
+// pack proposes a pod's move to the fullest node that can take it, or says why there is none.
+func (s *plugin) pack(c *framework.Cycle, pod *cluster.Pod, fuller []*cluster.Node) []cluster.Reason {
+	if s.args.EvictableNamespaces.Excludes(pod.Namespace) {
+		return []cluster.Reason{cluster.Because(strategy.CodeNamespaceExcluded, "evictableNamespaces excludes its namespace")}
+	}
+	if refusals := c.Movable(pod).Refusals; len(refusals) > 0 {
+		return refusals
+	}
+	move := packing(pod, nil)
+	found := c.Place(move, framework.Search{Order: fuller})
+	if found.To == nil {
+		return strategy.WhyNowhere(move, found)
+	}
+	return c.Propose(packing(pod, found.To)).Reasons
+}
+
+// workloads returns the pods that must leave for a node to count as empty.
+func (s *plugin) workloads(node *cluster.Node) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, pod := range node.Pods() {
-		if pod.Moving() {
-			return nil
-		}
-		if placement.Settled(pod) && !s.args.EvictableNamespaces.Excludes(pod.Namespace) && (len(s.args.EvictionModes) == 0 || s.requestsThresholded(pod)) {
+		if strategy.Present(pod) && !pod.BelongsToNode() && !pod.IsAttachment() && (len(s.args.EvictionModes) == 0 || s.requestsThresholded(pod)) {
 			pods = append(pods, pod)
 		}
 	}
-	slices.SortFunc(pods, placement.Expendable)
 	return pods
 }
 
-func (s *strategy) requestsThresholded(pod *cluster.Pod) bool {
+// FilterDestination keeps a node that is empty so, for all but the moves that outrank packing.
+func (s *plugin) FilterDestination(_ *framework.Cycle, move framework.Move) []cluster.Reason {
+	if move.Rank == framework.Should && s.standingOf(move.To).underUsed && len(s.workloads(move.To)) == 0 {
+		return []cluster.Reason{cluster.Because(codeKeptEmpty, "%s is empty, and packing keeps it so", move.To.Name)}
+	}
+	return nil
+}
+
+func (s *plugin) requestsThresholded(pod *cluster.Pod) bool {
 	return slices.ContainsFunc(s.resources, func(name corev1.ResourceName) bool {
 		return name != corev1.ResourcePods && pod.Request(name) > 0
 	})
 }
 
-func (s *strategy) Objections(_ *framework.Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason {
+func (s *plugin) Objections(_ *framework.Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason {
 	if pod.Node() != nil && fullestFirst(s.standingOf(to), s.standingOf(pod.Node())) > 0 {
 		return []cluster.Reason{cluster.Because(codeEmptierNode, "the node is no fuller than the pod's own")}
 	}

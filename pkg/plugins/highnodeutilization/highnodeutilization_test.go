@@ -72,9 +72,42 @@ func TestACordonedNodeGivesButDoesNotReceive(t *testing.T) {
 func TestTheArgsNarrowWhatMoves(t *testing.T) {
 	c := loaded("1", "5")
 	c.AddPod("idle", "a", ft.Requesting("0", "1Gi"))
-	c.AddPod("system", "a", ft.InNamespace("kube-system"))
 	wantMoves(t, c, under40+"numberOfNodes: 1")
-	wantMoves(t, c, under40+"evictionModes: [OnlyThresholdingResources]\nevictableNamespaces: {exclude: [kube-system]}", "a to b")
+	wantMoves(t, c, under40+"evictionModes: [OnlyThresholdingResources]", "a to b")
+	c.AddPod("system", "a", ft.InNamespace("kube-system"))
+	wantMoves(t, c, under40+"evictableNamespaces: {exclude: [kube-system]}").WantStay(t, "system", "NamespaceExcluded")
+}
+
+func TestANodeIsEmptiedWhollyOrLeftAlone(t *testing.T) {
+	c := loaded("1", "5")
+	c.AddPod("agent", "a", ft.OwnedBy("DaemonSet", "agent"))
+	c.AddReplicas("db", []string{"a"})
+	budget := c.AddBudget("db", 0)
+	result := wantMoves(t, c, under40)
+	result.WantStay(t, "db-0", "DisruptionBudget")
+	result.WantStay(t, "a", "CannotEmpty")
+
+	budget.Status.DisruptionsAllowed = 1
+	wantMoves(t, c, under40, "db-0 to b", "a to b")
+}
+
+func TestANodeIsLeftAloneIfItsPodsFitElsewhereOnlyOneAtATime(t *testing.T) {
+	c := loaded("2", "7")
+	c.AddPod("second", "a", ft.Requesting("2", "1Gi"))
+	wantMoves(t, c, under40).WantStay(t, "second", "CannotEmpty")
+}
+
+func TestALimitSpreadsTheEmptyingOfANodeOverSeveralCycles(t *testing.T) {
+	c := loaded("1", "5")
+	c.AddPod("second", "a")
+	result := c.Plan(t, ft.Planner(t, framework.Registry{highnodeutilization.Plugin}, `
+maxNoOfPodsToEvictPerNode: 1
+profiles:
+- name: pack
+  pluginConfig: [{name: HighNodeUtilization, args: {thresholds: {cpu: 40}}}]
+  plugins: {balance: {enabled: [HighNodeUtilization]}}`))
+	result.WantMoved(t, "second")
+	result.WantStay(t, "a", "NodeLimit")
 }
 
 func TestExplainSaysThatANodeIsEmptier(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
 )
 
 // runningVM returns the VM of a launcher that has not finished, or nil.

@@ -20,10 +20,12 @@ const (
 
 // traffic is the migrations that a new one has to share KubeVirt with, in one cycle.
 type traffic struct {
-	// seen is how many of the view's flights are counted. They only grow.
-	seen     int
-	total    uint32
-	outbound map[string]uint32
+	// seen is how many of the view's flights are counted, as of so many rollbacks.
+	seen, rollbacks int
+	total           uint32
+	outbound        map[string]uint32
+	// stalled are the VMs whose migration goes nowhere but holds a slot.
+	stalled []*cluster.VM
 	// draining is a VM that somebody else is evacuating.
 	draining *cluster.VM
 }
@@ -31,11 +33,17 @@ type traffic struct {
 func (t *traffic) waits(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason {
 	view := c.View()
 	if t.outbound == nil {
-		t.outbound, t.draining = map[string]uint32{}, drainingVM(c)
+		t.draining = drainingVM(c)
 		for _, vm := range view.VMs() {
 			if stall := vm.Stall(); stall != nil && stall.Target != nil {
-				t.count(vm)
+				t.stalled = append(t.stalled, vm)
 			}
+		}
+	}
+	if t.outbound == nil || t.rollbacks != view.Rollbacks() {
+		t.seen, t.total, t.rollbacks, t.outbound = 0, 0, view.Rollbacks(), map[string]uint32{}
+		for _, vm := range t.stalled {
+			t.count(vm)
 		}
 	}
 	for flights := view.Flights(); t.seen < len(flights); t.seen++ {

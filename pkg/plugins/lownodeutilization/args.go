@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/thresholds"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // metricResource is the threshold key for a query's or a load profile's score.
@@ -19,15 +19,15 @@ const metricResource corev1.ResourceName = "MetricResource"
 type pluginArgs struct {
 	// Thresholds are the low bounds, in percent. A node at or under all of them is cold, and may receive.
 	// With a query or a load profile, the only key is MetricResource.
-	Thresholds thresholds.Percentages `json:"thresholds"`
+	Thresholds strategy.Percentages `json:"thresholds"`
 	// TargetThresholds are the high bounds, for the same resources. A node over any of them is hot.
-	TargetThresholds thresholds.Percentages `json:"targetThresholds"`
+	TargetThresholds strategy.Percentages `json:"targetThresholds"`
 	// UseDeviationThresholds reads the thresholds as points under, and the targets as points over, the mean of the nodes.
 	UseDeviationThresholds bool `json:"useDeviationThresholds,omitempty"`
 	// NumberOfNodes, if set, is how many nodes may be cold before anything moves.
 	NumberOfNodes int `json:"numberOfNodes,omitempty"`
 	// EvictableNamespaces names the namespaces whose pods count as load but are never moved.
-	EvictableNamespaces *thresholds.EvictableNamespaces `json:"evictableNamespaces,omitempty"`
+	EvictableNamespaces *strategy.EvictableNamespaces `json:"evictableNamespaces,omitempty"`
 	// EvictionLimits caps this plugin's moves.
 	EvictionLimits *evictionLimits `json:"evictionLimits,omitempty"`
 	// MetricsUtilization measures real load. Without it, load is the sum of requests.

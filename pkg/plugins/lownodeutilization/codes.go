@@ -11,18 +11,13 @@ const (
 	codeNotSustained    cluster.Code = "NotSustained"
 	codeSettling        cluster.Code = "Settling"
 	codeTooFewColdNodes cluster.Code = "TooFewColdNodes"
-	codeNodeLimit       cluster.Code = "NodeLimit"
 )
 
 // Reasons that concern a pod, or a pod and a destination.
 const (
-	codeNamespaceExcluded cluster.Code = "NamespaceExcluded"
-	codeNoReading         cluster.Code = "NoReading"
-	codeGainTooSmall      cluster.Code = "GainTooSmall"
-	codeNoColdNode        cluster.Code = "NoColdNode"
-	codeWouldOverheat     cluster.Code = "WouldOverheat"
-	codeNoNodeFits        cluster.Code = "NoNodeFits"
-	codeNotCold           cluster.Code = "NotCold"
-	codeNodeAvoided       cluster.Code = "NodeAvoided"
-	codeLeftRecently      cluster.Code = "LeftRecently"
+	codeNoReading    cluster.Code = "NoReading"
+	codeGainTooSmall cluster.Code = "GainTooSmall"
+	codeNoColdNode   cluster.Code = "NoColdNode"
+	codeOutOfMemory  cluster.Code = "OutOfMemory"
+	codeNotCold      cluster.Code = "NotCold"
 )

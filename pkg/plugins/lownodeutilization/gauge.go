@@ -28,13 +28,19 @@ type share struct {
 type gauge interface {
 	// read sets a node's base and size, or reports that its load cannot be told.
 	read(n *node) bool
-	// calibrate sets whatever the scores take from the cluster as a whole.
-	calibrate(nodes []*node)
+	// calibrate sets whatever the scores take from a node's peers.
+	calibrate(groups []*peerGroup)
+	// has reports whether a node has any of the kth thresholded resource.
+	has(n *node, k int) bool
+	// contended reports whether a node's workloads are kept waiting, or are about to be.
+	contended(n *node) bool
+	// outOfMemory reports whether a burden would take more memory than the node really has free.
+	outOfMemory(n *node, burden amounts) bool
 	// score returns a node's score for the kth thresholded resource, with factor times extra added to its load.
 	score(n *node, k int, extra amounts, factor float64) float64
 	// bears reports whether a burden leaves the node within what it physically has, thresholds aside.
 	bears(n *node, burden amounts) bool
-	// share returns the load of a pod on its node, if that is known.
+	// share returns the load of a pod on its node, which is nil if its own load is not known.
 	share(pod *cluster.Pod, on *node) (share, bool)
 	// carried returns the load that a lagging reading has on the wrong node, if that is known.
 	carried(t transfer, from *node) (amounts, bool)
@@ -92,7 +98,23 @@ func (n *node) cores() float64 {
 // proportional scores each amount as its percentage of the node's size. A resource that the node lacks reads as 0.
 type proportional struct{}
 
-func (proportional) calibrate([]*node) {}
+func (proportional) calibrate([]*peerGroup) {}
+
+func (proportional) has(n *node, k int) bool { return n.size[k] > 0 }
+
+// strained is the share of a resource from which workloads begin to wait for it.
+const strained = 0.85
+
+func (proportional) contended(n *node) bool {
+	for i, size := range n.size {
+		if size > 0 && n.with(i, nil, 0) >= strained*size {
+			return true
+		}
+	}
+	return false
+}
+
+func (proportional) outOfMemory(*node, amounts) bool { return false }
 
 func (proportional) score(n *node, k int, extra amounts, factor float64) float64 {
 	if n.size[k] == 0 {
@@ -138,6 +160,9 @@ func (g requestGauge) share(pod *cluster.Pod, _ *node) (share, bool) {
 	return share{requests, requests}, true
 }
 
+// contended is never so, since requests say nothing of who waits.
+func (requestGauge) contended(*node) bool { return false }
+
 func (requestGauge) carried(transfer, *node) (amounts, bool) { return nil, true }
 
 // usageResources are what the metrics API can measure.
@@ -175,6 +200,11 @@ func (g usageGauge) share(pod *cluster.Pod, _ *node) (share, bool) {
 	use, ok := g.load.Of(pod)
 	a := g.amounts(use.CPU, use.Memory, 1)
 	return share{a, a}, ok
+}
+
+func (g usageGauge) outOfMemory(n *node, burden amounts) bool {
+	i := slices.Index(g.resources, corev1.ResourceMemory)
+	return burden[i] > 0 && n.with(i, burden, 1) > n.size[i]
 }
 
 func (g usageGauge) carried(t transfer, _ *node) (amounts, bool) {

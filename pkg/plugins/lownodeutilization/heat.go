@@ -66,9 +66,9 @@ func (b *balancer) doubtReadings(n *node, series []excess) []cluster.Reason {
 	case !sustained(series, 0, wanted, lookback):
 		return notSustained("it has not been hot for %s", wanted)
 	case !modelled || b.c.Lasted(n.Node, cluster.Hot) >= longer:
-	case !sustained(series, b.margin(), wanted, lookback):
+	case !sustained(series, b.margin(n), wanted, lookback):
 		return notSustained("it is over its bound by no more than this score wanders, and such heat must last for %s", longer)
-	case g.score(n, 0, g.spikes(n), -1) <= b.high(0)+b.margin():
+	case g.score(n, 0, g.spikes(n), -1) <= b.high(n, 0)+b.margin(n):
 		return notSustained("it is hot through its workloads' spikes, and such heat must last for %s", longer)
 	}
 	return nil
@@ -80,7 +80,7 @@ func (b *balancer) hotOnlyByArrivals(n *node) bool {
 		return false
 	}
 	for k := range b.resources {
-		if b.gauge.score(n, k, n.arriving, -1) > b.high(k) {
+		if b.gauge.score(n, k, n.arriving, -1) > b.high(n, k) {
 			return false
 		}
 	}
@@ -120,7 +120,7 @@ func (b *balancer) replay() map[*node][]excess {
 	record := func(m *model, at time.Time) {
 		for _, then := range m.nodes {
 			if n := b.byNode[then.Node]; n != nil {
-				series[n] = append(series[n], excess{b.c.Now().Sub(at), m.score(then, 0) - m.high(0)})
+				series[n] = append(series[n], excess{b.c.Now().Sub(at), m.score(then, 0) - m.high(then, 0)})
 			}
 		}
 	}

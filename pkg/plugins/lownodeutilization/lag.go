@@ -105,7 +105,7 @@ func (m *model) credit(transfers []transfer, at time.Time, load *cluster.Load) {
 	}
 	// The scheduler has yet to place these. Expect each on the coldest node, lest the mean sink in the meantime.
 	if len(homeless) > 0 {
-		m.gauge.calibrate(m.nodes)
+		m.gauge.calibrate(m.groups)
 	}
 	for _, carried := range homeless {
 		var coldest *node

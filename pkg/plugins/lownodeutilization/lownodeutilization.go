@@ -8,7 +8,6 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
 )
 
 const name = "LowNodeUtilization"
@@ -29,7 +28,11 @@ type balancer struct {
 	transfers []transfer
 	waits     map[*cluster.Node]float64
 	*model
+	peers     map[*cluster.Node][]*cluster.Node
 	receivers receivers
+	// before holds each node's scores before any move of this cycle.
+	before [][]framework.Score
+	last   knownShare
 }
 
 func (b *balancer) Needs() cluster.Needs {
@@ -40,34 +43,39 @@ func (b *balancer) Needs() cluster.Needs {
 	return needs
 }
 
-// survey builds the model of the nodes as they will be once the moves in flight are done.
+// survey builds the model of the nodes as they will be once the moves in flight are done, when it is first needed.
 func (b *balancer) survey(c *framework.Cycle) {
+	if b.model != nil {
+		return
+	}
 	b.c, b.waits = c, map[*cluster.Node]float64{}
 	if request, ok := b.args.loadRequest(); ok {
 		b.load = c.View().Load(request)
 		b.transfers = findTransfers(c, b.load)
 	}
+	b.peers = b.findPeers()
 	b.model = b.newModel(c.Now(), func(load cluster.NodeLoad) (cluster.Reading, bool) { return load.Reading, true })
 	b.testHeat()
 	b.findReceivers()
+	b.before = make([][]framework.Score, len(b.nodes))
+	for i, n := range b.nodes {
+		b.before[i] = b.scores(n)
+	}
 }
 
 func (b *balancer) Balance(ctx context.Context, c *framework.Cycle) error {
 	b.survey(c)
+	b.c = c
 	b.noteReadings()
-	before := make([][]framework.Score, len(b.nodes))
-	for i, n := range b.nodes {
-		before[i] = b.scores(n)
-	}
 	if err := b.relieve(ctx); err != nil {
 		return err
 	}
 	for i, n := range b.nodes {
-		for k := range before[i] {
-			before[i][k].Predicted = clamp(b.score(n, k))
+		for k := range b.before[i] {
+			b.before[i][k].Predicted = clamp(b.score(n, k))
 		}
 		a := framework.Assessment{
-			Node: n.Name, Class: n.class, Scores: before[i], Deviation: b.args.UseDeviationThresholds,
+			Node: n.Name, Class: n.class, Scores: b.before[i], Deviation: b.args.UseDeviationThresholds,
 			NoPressure: n.noPressure, Lagging: n.losing || n.gaining, Reasons: n.reasons,
 		}
 		if b.load != nil {
@@ -86,7 +94,7 @@ func (b *balancer) Balance(ctx context.Context, c *framework.Cycle) error {
 func (b *balancer) scores(n *node) []framework.Score {
 	scores := make([]framework.Score, len(b.resources))
 	for k, name := range b.resources {
-		scores[k] = framework.Score{Resource: name, Now: clamp(b.score(n, k)), Low: b.low(k), High: b.high(k)}
+		scores[k] = framework.Score{Resource: name, Now: clamp(b.score(n, k)), Low: b.low(n, k), High: b.high(n, k)}
 	}
 	return scores
 }
@@ -134,37 +142,19 @@ func (b *balancer) noteReadings() {
 
 // Objections implements framework.Advisor.
 func (b *balancer) Objections(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason {
-	if b.model == nil {
-		b.survey(c)
-	}
-	from, n := b.byNode[pod.Node()], b.byNode[to]
+	b.survey(c)
+	n := b.byNode[to]
 	switch {
-	case n == nil && b.load != nil && slices.Contains(c.Nodes(), to):
-		return []cluster.Reason{b.whyUnknown(to)}
-	case n == nil:
+	case n == nil && !slices.Contains(c.Nodes(), to):
 		return []cluster.Reason{cluster.Because(codeNotCold, "it is not among the profile's ready nodes")}
+	case n == nil && len(b.nodes) == 0:
+		// Otherwise FilterDestination says so.
+		return []cluster.Reason{b.whyUnknown(to)}
+	case n == nil || n.Spec.Unschedulable || slices.Contains(b.tiersFor(pod), n.tier):
+		return nil
+	case n.losing:
+		return []cluster.Reason{cluster.Because(codeSettling, "its readings have not caught up with the moves off it")}
 	}
-	var reasons []cluster.Reason
-	if n.welcome == welcomesNone || n.welcome == welcomesVMs && pod.VM() == nil {
-		k := b.worst(n)
-		if n.losing {
-			reasons = append(reasons, cluster.Because(codeSettling, "its readings have not caught up with the moves off it"))
-		} else if !n.Spec.Unschedulable {
-			reasons = append(reasons, cluster.Because(codeNotCold, "it is not cold: %s is at %.1f, and the low bound is %.1f", b.label(k), clamp(b.score(n, k)), b.low(k)))
-		}
-	}
-	if slices.Contains(b.leftRecently(pod), to.Name) {
-		reasons = append(reasons, cluster.Because(codeLeftRecently, "the VM left it within the hour"))
-	}
-	if from != nil && !placement.Welcomes(pod)(to) {
-		reasons = append(reasons, cluster.Because(codeNodeAvoided, "it has a PreferNoSchedule taint that the workload does not tolerate"))
-	}
-	if from != nil {
-		if share, ok := b.gauge.share(pod, from); ok {
-			if _, ok := b.strain(n, share.burden); !ok {
-				reasons = append(reasons, cluster.Because(codeWouldOverheat, "with this load it would be over, or too near, its high bound"))
-			}
-		}
-	}
-	return reasons
+	k := b.worst(n)
+	return []cluster.Reason{cluster.Because(codeNotCold, "it is not cold: %s is at %.1f, and the low bound is %.1f", b.label(k), clamp(b.score(n, k)), b.low(n, k))}
 }

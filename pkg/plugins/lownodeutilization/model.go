@@ -23,8 +23,7 @@ type model struct {
 
 	nodes  []*node
 	byNode map[*cluster.Node]*node
-	// sums holds each resource's total score, for the mean.
-	sums []float64
+	groups []*peerGroup
 }
 
 // node is a node whose load is known.
@@ -44,8 +43,13 @@ type node struct {
 	// swing is how far the score is above its median over sustainedFor, and may be negative.
 	swing float64
 
-	class   cluster.Class
-	welcome welcome
+	// peers are the nodes that it is compared with, and peerOf the groups that it is part of.
+	peers  *peerGroup
+	peerOf []*peerGroup
+
+	class cluster.Class
+	// tier is nil for a node that receives nothing in this cycle.
+	tier *tier
 	// relieving is set on a node whose relief has begun, and due on one that is to be relieved in this cycle.
 	relieving, due bool
 	reasons        []cluster.Reason
@@ -76,11 +80,11 @@ func (b *balancer) newModel(at time.Time, pick func(cluster.NodeLoad) (cluster.R
 			m.byNode[object] = n
 		}
 	}
+	m.groupPeers(b.peers)
 	if b.load != nil {
 		m.credit(b.transfers, at, b.load)
 	}
-	m.gauge.calibrate(m.nodes)
-	m.sums = make([]float64, len(m.resources))
+	m.gauge.calibrate(m.groups)
 	for _, n := range m.nodes {
 		m.tally(n, 1)
 	}
@@ -95,58 +99,49 @@ func clamp(score float64) float64 { return min(max(score, 0), 100) }
 // score is not capped at 100, so that relief shows on a node that is far beyond saturation.
 func (m *model) score(n *node, k int) float64 { return m.gauge.score(n, k, nil, 0) }
 
-func (m *model) tally(n *node, sign float64) {
-	for k := range m.sums {
-		m.sums[k] += sign * clamp(m.score(n, k))
+// shift adds factor times a load to a node, which may be nil, and to the means with it.
+func (m *model) shift(n *node, load amounts, factor float64) {
+	if n != nil {
+		m.tally(n, -1)
+		n.shift.add(load, factor)
+		m.tally(n, 1)
 	}
 }
 
-// move shifts a share from one node to another, and the mean with it.
-func (m *model) move(s share, from, to *node) {
-	m.tally(from, -1)
-	m.tally(to, -1)
-	from.shift.add(s.relief, -1)
-	to.shift.add(s.burden, 1)
-	m.tally(from, 1)
-	m.tally(to, 1)
-}
-
-func (m *model) mean(k int) float64 { return m.sums[k] / float64(len(m.nodes)) }
-
-func (m *model) low(k int) float64 {
+func (m *model) low(n *node, k int) float64 {
 	if m.args.UseDeviationThresholds {
-		return clamp(m.mean(k) - m.under[k])
+		return clamp(m.mean(n, k) - m.under[k])
 	}
 	return m.under[k]
 }
 
-func (m *model) high(k int) float64 {
+func (m *model) high(n *node, k int) float64 {
 	if m.args.UseDeviationThresholds {
-		return clamp(m.mean(k) + m.over[k])
+		return clamp(m.mean(n, k) + m.over[k])
 	}
 	return m.over[k]
 }
 
 // even is the score under which further relief is worth nothing.
-func (m *model) even(k int) float64 {
+func (m *model) even(n *node, k int) float64 {
 	if m.args.UseDeviationThresholds {
-		return m.mean(k)
+		return m.mean(n, k)
 	}
 	return m.under[k]
 }
 
 // clearance is how far under the high bound a move must leave a node, since measured load wanders.
-func (m *model) clearance(k int) float64 {
+func (m *model) clearance(n *node, k int) float64 {
 	if !m.measured {
 		return 0
 	}
-	return min(1, (m.high(k)-m.even(k))/10)
+	return min(1, (m.high(n, k)-m.even(n, k))/10)
 }
 
 // margin is how far a steep score must be from the high bound, on either side, to rule out chance. It is 0 for any other.
-func (m *model) margin() float64 {
-	if g, ok := m.gauge.(*profileGauge); ok && g.steep() {
-		return 4 * m.clearance(0)
+func (m *model) margin(n *node) float64 {
+	if g, ok := m.gauge.(*profileGauge); ok && g.steep(n) {
+		return 4 * m.clearance(n, 0)
 	}
 	return 0
 }
@@ -155,7 +150,7 @@ func (m *model) margin() float64 {
 func (m *model) worst(n *node) int {
 	worst, excess := 0, math.Inf(-1)
 	for k := range m.resources {
-		if e := m.score(n, k) - m.high(k); e > excess {
+		if e := m.score(n, k) - m.high(n, k); e > excess {
 			worst, excess = k, e
 		}
 	}
@@ -166,29 +161,30 @@ func (m *model) classify(n *node) cluster.Class {
 	class := cluster.Cold
 	for k := range m.resources {
 		score := clamp(m.score(n, k))
-		if score > m.high(k)+tolerance {
+		if score > m.high(n, k)+tolerance {
 			return cluster.Hot
 		}
-		if score > m.low(k)+tolerance || n.Spec.Unschedulable {
+		if score > m.low(n, k)+tolerance || n.Spec.Unschedulable {
 			class = cluster.Warm
 		}
 	}
 	return class
 }
 
-// strain returns how near to its high bound a node would come with a burden, as a figure
-// that is 0 on the bound and negative under it, and whether the node can take the burden.
-func (m *model) strain(n *node, burden amounts) (float64, bool) {
+// excess returns by how many points a node with a burden, which may be nil, would be over the level that a move must leave it under.
+func (m *model) excess(n *node, burden amounts) float64 {
 	worst := math.Inf(-1)
 	for k := range m.resources {
 		// A node that is in a lull will be back at its usual level.
-		over := m.gauge.score(n, k, burden, 1) - min(n.swing, 0) - m.high(k)
-		if over > tolerance-max(m.clearance(k), m.margin()) {
-			return over, false
-		}
-		worst = max(worst, over)
+		over := m.gauge.score(n, k, burden, 1) - min(n.swing, 0) - m.high(n, k)
+		worst = max(worst, over+max(m.clearance(n, k), m.margin(n))-tolerance)
 	}
-	return worst, m.gauge.bears(n, burden)
+	return worst
+}
+
+// takes reports whether a node can take a burden and stay cool.
+func (m *model) takes(n *node, burden amounts) bool {
+	return m.excess(n, burden) <= 0 && m.gauge.bears(n, burden)
 }
 
 // label names a resource for the user.

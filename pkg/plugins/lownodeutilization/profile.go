@@ -26,6 +26,8 @@ var loadProfiles = []loadProfile{cpuUsage, cpuPressure, cpuPressureWhenBusy, mem
 
 func (p loadProfile) usesPressure() bool { return p != "" && p != cpuUsage }
 
+func (p loadProfile) usesMean() bool { return p == cpuCombined || p == cpuAndMemoryCombined }
+
 func (p loadProfile) pressureOnly() bool {
 	return slices.Contains([]loadProfile{cpuPressure, cpuPressureWhenBusy, memoryPressure, ioPressure}, p)
 }
@@ -54,7 +56,6 @@ type profileGauge struct {
 	past bool
 	// waits holds the cores that each node's workloads wait for. The gauges of one cycle share it.
 	waits map[*cluster.Node]float64
-	mean  signals
 }
 
 // signals are the terms of the formulas. Pressure is 0 unless the node is busy.
@@ -94,15 +95,18 @@ func (g *profileGauge) waiting(n *node) float64 {
 	return sum
 }
 
-func (g *profileGauge) calibrate(nodes []*node) {
-	g.mean = signals{}
-	weight := 1 / float64(len(nodes))
-	for _, n := range nodes {
-		s := g.signals(n, nil, 0)
-		g.mean.cpu += weight * min(s.cpu, 1)
-		g.mean.memory += weight * s.memory
-		g.mean.cpuPressure += weight * s.cpuPressure
-		g.mean.memoryPressure += weight * s.memoryPressure
+func (g *profileGauge) calibrate(groups []*peerGroup) {
+	for _, group := range groups {
+		var mean signals
+		weight := 1 / float64(len(group.members))
+		for _, n := range group.members {
+			s := g.signals(n, nil, 0)
+			mean.cpu += weight * min(s.cpu, 1)
+			mean.memory += weight * s.memory
+			mean.cpuPressure += weight * s.cpuPressure
+			mean.memoryPressure += weight * s.memoryPressure
+		}
+		group.signals = mean
 	}
 }
 
@@ -136,13 +140,13 @@ func (g *profileGauge) signals(n *node, extra amounts, factor float64) signals {
 }
 
 // steep reports whether the score rises faster than CPU use does, and so magnifies its wander.
-func (g *profileGauge) steep() bool {
-	return g.profile != cpuUsage && (g.profile != cpuCombined || g.mean.cpu >= crowded)
+func (g *profileGauge) steep(n *node) bool {
+	return g.profile != cpuUsage && (g.profile != cpuCombined || n.peers.signals.cpu >= crowded)
 }
 
 func (g *profileGauge) score(n *node, _ int, extra amounts, factor float64) float64 {
 	switch {
-	case !g.steep():
+	case !g.steep(n):
 		return 100 * cpuUse(n, extra, factor)
 	case g.profile == cpuPressureWhenBusy, g.profile == cpuCombined:
 		return 100 * g.signals(n, extra, factor).cpuPressure
@@ -155,14 +159,26 @@ func (g *profileGauge) score(n *node, _ int, extra amounts, factor float64) floa
 	}
 	s := g.signals(n, extra, factor)
 	above := func(value, mean float64) float64 { return max(0, value-mean) * max(0, value-mean) }
-	return 100 * amplification * math.Sqrt(above(s.cpu, g.mean.cpu)+above(s.memory, g.mean.memory)+
-		above(s.cpuPressure, g.mean.cpuPressure)+above(s.memoryPressure, g.mean.memoryPressure))
+	return 100 * amplification * math.Sqrt(above(s.cpu, n.peers.signals.cpu)+above(s.memory, n.peers.signals.memory)+
+		above(s.cpuPressure, n.peers.signals.cpuPressure)+above(s.memoryPressure, n.peers.signals.memoryPressure))
+}
+
+func (*profileGauge) has(*node, int) bool { return true }
+
+func (g *profileGauge) contended(n *node) bool {
+	const waiting = 0.1
+	s := g.signals(n, nil, 0)
+	return max(s.cpu, s.memory) >= strained || max(s.cpuPressure, s.memoryPressure) >= waiting || g.profile == ioPressure && n.with(stalls, nil, 0) >= waiting
+}
+
+func (*profileGauge) outOfMemory(n *node, burden amounts) bool {
+	const mostMemory = 0.95
+	return burden[resident] > 0 && n.with(resident, burden, 1) > mostMemory*n.size[resident]
 }
 
 // bears keeps a profile that ignores a resource from exhausting it.
 func (g *profileGauge) bears(n *node, burden amounts) bool {
-	const mostMemory = 0.95
-	if burden[resident] > 0 && n.with(resident, burden, 1) > mostMemory*n.size[resident] {
+	if g.outOfMemory(n, burden) {
 		return false
 	}
 	ignoresCPU := g.profile == memoryPressure || g.profile == ioPressure

@@ -65,6 +65,9 @@ func (g queryGauge) rate(n *node) float64 {
 }
 
 func (g queryGauge) share(pod *cluster.Pod, on *node) (share, bool) {
+	if on == nil {
+		return share{}, false
+	}
 	use, read := g.load.Of(pod)
 	weight, ok := g.weight(pod, use, read)
 	a := amounts{weight * g.rate(on)}

@@ -10,12 +10,15 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // source is a hot node that is being relieved.
 type source struct {
-	rankedNode
+	*node
+	// excess is how far it is over its high bound.
+	excess float64
 	// candidates are the pods not yet moved or ruled out. It is filled on the node's first turn.
 	candidates []*candidate
 	listed     bool
@@ -35,6 +38,8 @@ type candidate struct {
 	gain, worth float64
 	// detour is set once the pod is known to fit only if another makes room. Its cost then includes the other's.
 	detour bool
+	// rank is Should until the pod is found to have nowhere to go without giving up a preference.
+	rank framework.Rank
 }
 
 // relieve makes one move at a time, each off the node that is hottest by then, until none is hot or no move helps.
@@ -43,18 +48,18 @@ func (b *balancer) relieve(ctx context.Context) error {
 	// The hottest is last.
 	enqueue := func(s *source) {
 		k := b.worst(s.node)
-		s.excess = b.level(s.node, k, nil) - b.high(k)
-		at, _ := slices.BinarySearchFunc(queue, s, func(a, b *source) int { return byExcess(a.rankedNode, b.rankedNode) })
+		s.excess = b.level(s.node, k, nil) - b.high(s.node, k)
+		at, _ := slices.BinarySearchFunc(queue, s, func(a, b *source) int { return cmp.Compare(a.excess, b.excess) })
 		queue = slices.Insert(queue, at, s)
 	}
-	cold := len(b.receivers.cold.ranked)
+	cold := len(b.receivers.cold.nodes)
 	for _, n := range b.nodes {
 		switch {
 		case !n.due:
 		case b.args.NumberOfNodes > 0 && cold <= b.args.NumberOfNodes:
 			n.reasons = append(n.reasons, cluster.Because(codeTooFewColdNodes, "%d nodes are cold, and numberOfNodes wants more than %d", cold, b.args.NumberOfNodes))
 		default:
-			enqueue(&source{rankedNode: rankedNode{node: n}})
+			enqueue(&source{node: n})
 		}
 	}
 	var full []cluster.Reason
@@ -69,7 +74,7 @@ func (b *balancer) relieve(ctx context.Context) error {
 		case full != nil:
 			s.reasons = append(s.reasons, full...)
 		case limits != nil && limits.Node != nil && s.moves >= *limits.Node:
-			s.reasons = append(s.reasons, cluster.Because(codeNodeLimit, "evictionLimits.node (%d) is reached", *limits.Node))
+			s.reasons = append(s.reasons, cluster.Because(framework.CodeNodeLimit, "evictionLimits.node (%d) is reached", *limits.Node))
 		default:
 			moved, verdict := b.shed(s)
 			if moved {
@@ -93,9 +98,9 @@ func (b *balancer) level(n *node, k int, relief amounts) float64 {
 // overBound reports whether a source needs relief in a resource. Relief that has begun goes on
 // until the node is clear of the bound, or the next wander of its load would start it again.
 func (b *balancer) overBound(n *node, k int) bool {
-	bound := b.high(k)
+	bound := b.high(n, k)
 	if n.relieving {
-		bound -= b.clearance(k)
+		bound -= b.clearance(n, k)
 	}
 	return clamp(b.level(n, k, nil)) > bound+tolerance
 }
@@ -119,6 +124,9 @@ func (b *balancer) shed(s *source) (moved bool, wait framework.Verdict) {
 	for len(s.candidates) > 0 {
 		c := s.candidates[0]
 		s.candidates = s.candidates[1:]
+		if c.pod.Moving() {
+			continue
+		}
 		verdict, tried := b.try(s, c)
 		switch {
 		case !tried:
@@ -138,16 +146,16 @@ func (b *balancer) listCandidates(s *source) {
 			continue
 		}
 		if b.args.EvictableNamespaces.Excludes(pod.Namespace) {
-			b.c.Stay(pod, cluster.Because(codeNamespaceExcluded, "evictableNamespaces excludes its namespace"))
+			b.c.Stay(pod, cluster.Because(strategy.CodeNamespaceExcluded, "evictableNamespaces excludes its namespace"))
 			continue
 		}
 		share, known := b.gauge.share(pod, s.node)
 		if !known {
-			b.stay(pod, cluster.Because(codeNoReading, "there is no reading of its own use, so a move's effect cannot be told"))
+			b.stay(pod, noReading)
 			continue
 		}
 		s.candidates = append(s.candidates, &candidate{
-			pod: pod, share: share, cost: b.cost(pod), reluctant: consent.PrefersToStay(pod), qos: slices.Index(qosOrder, pod.Status.QOSClass),
+			pod: pod, share: share, rank: framework.Should, cost: b.c.Cost(pod), reluctant: consent.PrefersToStay(pod), qos: slices.Index(qosOrder, pod.Status.QOSClass),
 		})
 	}
 }
@@ -173,7 +181,7 @@ func (b *balancer) weigh(s *source) {
 			continue
 		}
 		now := b.level(s.node, k, nil)
-		needed, useful := now-b.high(k)+comfort*b.clearance(k), now-b.even(k)
+		needed, useful := now-b.high(s.node, k)+comfort*b.clearance(s.node, k), now-b.even(s.node, k)
 		for _, c := range s.candidates {
 			relief := now - b.level(s.node, k, c.share.relief)
 			c.gain = max(c.gain, relief)
@@ -187,6 +195,11 @@ var qosOrder = []corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBursta
 
 func byMerit(a, b *candidate) int {
 	switch {
+	case a.rank != b.rank && a.rank == framework.Contention:
+		// A preference gives way only when no other move will do.
+		return 1
+	case a.rank != b.rank:
+		return -1
 	case a.pod.Priority() != b.pod.Priority():
 		return cmp.Compare(a.pod.Priority(), b.pod.Priority())
 	case a.reluctant && !b.reluctant:
@@ -211,37 +224,46 @@ func (b *balancer) try(s *source, c *candidate) (_ framework.Verdict, tried bool
 		return framework.Verdict{}, false
 	}
 	k := b.worst(s.node)
-	move := framework.Move{Pod: c.pod, Gain: c.gain, Cost: price}
-	to, unfit := b.destination(c.pod, c.share.burden)
-	if to == nil {
+	contended := b.gauge.contended(s.node)
+	if !contended {
+		c.rank = framework.Should
+	}
+	move := framework.Move{Pod: c.pod, Rank: c.rank, Gain: c.gain, Cost: price}
+	found, unfit := b.destination(move, c.share.burden)
+	if move.To = found.To; move.To == nil {
 		room, ok := b.findRoom(c, unfit)
-		if !ok {
-			b.c.Stay(c.pod, b.whyNowhere(c.pod, c.share.burden, unfit)...)
+		switch {
+		case !ok && found.Refused != nil && contended && c.rank == framework.Should:
+			c.rank = framework.Contention
+			s.retry(c)
 			return framework.Verdict{}, false
-		}
-		if room.to != nil && !c.detour {
+		case !ok:
+			b.c.Stay(c.pod, b.whyNowhere(c.pod, found, unfit)...)
+			return framework.Verdict{}, false
+		case room.to != nil && !c.detour:
 			// Two moves must beat what the other candidates do in one.
-			extra := b.cost(room.pod)
-			c.detour, c.worth, c.cost = true, c.worth*c.cost/(c.cost+extra), c.cost+extra
-			at, _ := slices.BinarySearchFunc(s.candidates, c, byMerit)
-			s.candidates = slices.Insert(s.candidates, at, c)
+			cost := c.cost + b.c.Cost(room.pod)
+			c.worth *= c.cost / cost
+			c.cost = cost
+			c.detour = true
+			s.retry(c)
 			return framework.Verdict{}, false
 		}
 		if verdict := b.makeRoom(c, room); !verdict.Accepted() {
 			return verdict, true
 		}
-		to, move.After = room.on, room.pod
+		move.To, move.After = room.on.Node, room.pod
 	}
-	move.To = to.Node
-	level, state := clamp(b.level(s.node, k, nil)), "hot"
-	if level <= b.high(k) {
-		state = "still all but hot"
+	level, bound := clamp(b.level(s.node, k, nil)), b.high(s.node, k)
+	move.Reason = fmt.Sprintf("%s is hot (%s %.0f%%, bound %.0f%%)", s.Name, b.label(k), level, bound)
+	if level <= bound {
+		move.Reason = fmt.Sprintf("%s is at %.0f%% (%s), just under its bound of %.0f%%", s.Name, level, b.label(k), bound)
 	}
-	move.Reason = fmt.Sprintf("%s is %s (%s %.0f%%, bound %.0f%%)", s.Name, state, b.label(k), level, b.high(k))
-	verdict := b.c.Propose(move)
-	if verdict.Accepted() {
-		b.move(c.share, s.node, to)
-		b.rerank(to)
-	}
-	return verdict, true
+	return b.c.Propose(move), true
+}
+
+// retry puts a candidate back among the others, in the place that it now merits.
+func (s *source) retry(c *candidate) {
+	at, _ := slices.BinarySearchFunc(s.candidates, c, byMerit)
+	s.candidates = slices.Insert(s.candidates, at, c)
 }

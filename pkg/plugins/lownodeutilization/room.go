@@ -5,7 +5,6 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
 )
 
 const (
@@ -21,8 +20,7 @@ type room struct {
 	on  *node
 	pod *cluster.Pod
 	// to is where the idle VM goes, or nil if it is on its way already.
-	to    *node
-	share share
+	to *cluster.Node
 }
 
 // findRoom looks for room among the nodes that could take a VM's load. An ordinary
@@ -46,7 +44,7 @@ func (b *balancer) findRoom(c *candidate, unfit []*node) (room, bool) {
 		best, least := room{}, float64(cheapCost)
 		for _, idle := range n.Pods() {
 			if idle.VM() == nil || !idle.Active() || idle.Moving() || idle.Priority() > c.pod.Priority() ||
-				b.args.EvictableNamespaces.Excludes(idle.Namespace) || b.cost(idle) >= least || !view.Fits(c.pod, n.Node, idle) {
+				b.args.EvictableNamespaces.Excludes(idle.Namespace) || b.c.Cost(idle) >= least || !view.Fits(c.pod, n.Node, idle) {
 				continue
 			}
 			share, known := b.gauge.share(idle, n)
@@ -56,8 +54,8 @@ func (b *balancer) findRoom(c *candidate, unfit []*node) (room, bool) {
 			if claim := b.c.Movable(idle); len(claim.Refusals) > 0 || !claim.Aimed {
 				continue
 			}
-			if to := b.refuge(idle, share, n); to != nil {
-				best, least = room{on: n, pod: idle, to: to, share: share}, b.cost(idle)
+			if to := b.refuge(idle, share); to != nil {
+				best, least = room{on: n, pod: idle, to: to}, b.c.Cost(idle)
 			}
 		}
 		if best.pod != nil {
@@ -75,20 +73,15 @@ func (b *balancer) idle(s share, c *candidate) bool {
 }
 
 // refuge finds a node for an idle VM. It brings next to no load, so any node that stays under its high bound will do.
-func (b *balancer) refuge(pod *cluster.Pod, s share, from *node) *node {
-	if to, _ := b.destination(pod, s.burden); to != nil {
-		return to
+func (b *balancer) refuge(pod *cluster.Pod, s share) *cluster.Node {
+	move := framework.Move{Pod: pod, Rank: framework.Should}
+	if found, _ := b.destination(move, s.burden); found.To != nil {
+		return found.To
 	}
-	left, welcomes := b.leftRecently(pod), placement.Welcomes(pod)
-	for _, n := range b.nodes {
-		if n.class != cluster.Warm || n == from || n.losing || n.blind || slices.Contains(left, n.Name) || !welcomes(n.Node) {
-			continue
-		}
-		if _, ok := b.strain(n, s.burden); ok && b.c.View().Fits(pod, n.Node) {
-			return n
-		}
-	}
-	return nil
+	return b.c.Place(move, framework.Search{Among: func(node *cluster.Node) bool {
+		n := b.byNode[node]
+		return n != nil && n.class == cluster.Warm && !n.losing && !n.blind
+	}}).To
 }
 
 // makeRoom proposes the idle VM's move, but only if the move that it serves would be accepted too.
@@ -96,17 +89,12 @@ func (b *balancer) makeRoom(c *candidate, r room) framework.Verdict {
 	if r.to == nil {
 		return framework.Verdict{}
 	}
-	if verdict := b.c.Check(framework.Move{Pod: c.pod, To: r.on.Node, After: r.pod}); !verdict.Accepted() {
+	if verdict := b.c.Check(framework.Move{Pod: c.pod, To: r.on.Node, After: r.pod, Rank: c.rank}); !verdict.Accepted() {
 		b.c.Stay(c.pod, verdict.Reasons...)
 		return verdict
 	}
-	verdict := b.c.Propose(framework.Move{
-		Pod: r.pod, To: r.to.Node, Cost: b.price(b.cost(r.pod), r.on),
+	return b.c.Propose(framework.Move{
+		Pod: r.pod, To: r.to, Cost: b.price(b.c.Cost(r.pod), r.on),
 		Reason: "makes room for " + c.pod.Namespace + "/" + c.pod.VM().Name,
 	})
-	if verdict.Accepted() {
-		b.move(r.share, r.on, r.to)
-		b.rerank(r.to)
-	}
-	return verdict
 }

@@ -3,18 +3,14 @@
 package nodeaffinity
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sort"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	affinityhelper "k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 const (
@@ -27,7 +23,7 @@ const (
 
 // pluginArgs configures RemovePodsViolatingNodeAffinity, which moves a pod off a node that its affinity no longer allows, or to one that it prefers.
 type pluginArgs struct {
-	placement.Scope `json:",inline"`
+	strategy.Scope `json:",inline"`
 	// NodeAffinityType lists the kinds of affinity to enforce, in order: requiredDuringSchedulingIgnoredDuringExecution,
 	// preferredDuringSchedulingIgnoredDuringExecution, or both. It is required.
 	NodeAffinityType []string `json:"nodeAffinityType"`
@@ -43,31 +39,25 @@ func (a pluginArgs) Validate(path *field.Path) field.ErrorList {
 }
 
 // Plugin is RemovePodsViolatingNodeAffinity.
-var Plugin = framework.Define("RemovePodsViolatingNodeAffinity", func(args pluginArgs) (strategy, error) {
+var Plugin = framework.Define("RemovePodsViolatingNodeAffinity", func(args pluginArgs) (plugin, error) {
 	inScope, err := args.Matcher()
-	return strategy{args.NodeAffinityType, inScope}, err
+	return plugin{args.NodeAffinityType, inScope}, err
 })
 
-type strategy struct {
+type plugin struct {
 	kinds   []string
 	inScope func(*cluster.Pod) bool
 }
 
-func (strategy) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
+func (plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
 
-func (s strategy) Deschedule(_ context.Context, c *framework.Cycle) error {
-	mover := placement.NewMover(c)
+func (s plugin) Deschedule(_ context.Context, c *framework.Cycle) error {
 	for _, kind := range s.kinds {
 		switch kind {
 		case required:
-			mover.Evacuate(func(pod *cluster.Pod) bool { return s.misplaced(c, pod) }, placement.Goal{
-				Why:     "its node no longer matches its node affinity",
-				Lacking: "its node no longer matches its node affinity, but it fits no other node",
-			})
+			strategy.Relocate(c, func(pod *cluster.Pod) bool { return s.misplaced(c, pod) }, "its node no longer matches its node affinity")
 		case preferred:
-			for _, t := range s.tastes(c) {
-				t.indulge(c.View(), mover)
-			}
+			s.followPreferences(c)
 		default:
 			c.Note(cluster.Because(codeUnknownAffinityType, "nodeAffinityType %q has no effect: use %s or %s", kind, required, preferred))
 		}
@@ -75,109 +65,44 @@ func (s strategy) Deschedule(_ context.Context, c *framework.Cycle) error {
 	return nil
 }
 
-func (s strategy) misplaced(c *framework.Cycle, pod *cluster.Pod) bool {
-	return pod.Affinity() != nil && placement.WishesOf(pod).NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil && s.inScope(pod) &&
-		placement.Breaks(c.View(), pod, cluster.NodeAffinityMismatch, cluster.NodeSelectorMismatch)
+func (s plugin) misplaced(c *framework.Cycle, pod *cluster.Pod) bool {
+	return pod.Affinity() != nil && strategy.ConstraintsOf(pod).NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil && s.inScope(pod) &&
+		strategy.Breaks(c.View(), pod, cluster.NodeAffinityMismatch, cluster.NodeSelectorMismatch)
 }
 
 // Objections implements framework.Advisor, for a pod that would move only because it prefers another node.
-func (s strategy) Objections(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason {
+func (s plugin) Objections(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) []cluster.Reason {
 	if !slices.Contains(s.kinds, preferred) || pod.Node() == nil || !s.inScope(pod) || slices.Contains(s.kinds, required) && s.misplaced(c, pod) {
 		return nil
 	}
-	t := newTaste(placement.WishesOf(pod).NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	if t == nil {
-		return nil
-	}
-	if here, there := t.terms.Score(pod.Node().Node), t.terms.Score(to.Node); here < t.perfect && there <= here {
-		return []cluster.Reason{cluster.Because(codeNotPreferred, "preferred affinity scores it %d, and the pod's own node %d", there, here)}
+	view := c.View()
+	if here, there := view.Preference(pod, pod.Node()).NodeAffinity, view.Preference(pod, to).NodeAffinity; prefersAnother(view, pod) && there == here {
+		return []cluster.Reason{cluster.Because(codeNotPreferred, "preferred affinity scores it %d, as it does the pod's own node", there)}
 	}
 	return nil
 }
 
-// taste is one list of preferred terms, with the pods that carry it and whose node misses some of it.
-type taste struct {
-	terms   *affinityhelper.PreferredSchedulingTerms
-	perfect int64
-	pods    []*cluster.Pod
+func prefersAnother(view *cluster.View, pod *cluster.Pod) bool {
+	return pod.Affinity() != nil && len(strategy.ConstraintsOf(pod).NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 &&
+		view.Preference(pod, pod.Node()).NodeAffinity < view.BestPreference(pod).NodeAffinity
 }
 
-// tastes groups the pods by their terms, so that the nodes are scored once for each group.
-func (s strategy) tastes(c *framework.Cycle) []*taste {
-	var found []*taste
-	byTerms := map[string]*taste{}
+// followPreferences moves each pod to a node that its preferred affinity scores higher than its own.
+func (s plugin) followPreferences(c *framework.Cycle) {
+	view := c.View()
+	var pods []*cluster.Pod
 	for pod := range c.Pods() {
-		terms := placement.WishesOf(pod).NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-		if len(terms) == 0 || !s.inScope(pod) {
+		if prefersAnother(view, pod) && s.inScope(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	strategy.Sort(c, pods)
+	for _, pod := range pods {
+		if c.Full() || pod.Moving() {
 			continue
 		}
-		key := placement.Fingerprint(&corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms})
-		t, known := byTerms[key]
-		if !known {
-			t = newTaste(terms)
-			byTerms[key] = t
-		}
-		if t != nil && t.terms.Score(pod.Node().Node) < t.perfect {
-			if t.pods = append(t.pods, pod); len(t.pods) == 1 {
-				found = append(found, t)
-			}
-		}
-	}
-	for _, t := range found {
-		slices.SortFunc(t.pods, placement.Expendable)
-	}
-	slices.SortFunc(found, func(a, b *taste) int { return placement.Expendable(a.pods[0], b.pods[0]) })
-	return found
-}
-
-// newTaste returns nil for terms that do not parse, by which the scheduler would place no replacement.
-func newTaste(terms []corev1.PreferredSchedulingTerm) *taste {
-	parsed, err := affinityhelper.NewPreferredSchedulingTerms(terms)
-	if err != nil {
-		return nil
-	}
-	t := &taste{terms: parsed}
-	for _, term := range terms {
-		t.perfect += int64(term.Weight)
-	}
-	return t
-}
-
-// indulge moves each pod to the node that scores highest among those that it fits, if that beats its own.
-func (t *taste) indulge(view *cluster.View, mover *placement.Mover) {
-	if mover.Done() {
-		return
-	}
-	type scored struct {
-		node  *cluster.Node
-		score int64
-	}
-	var ranking []scored
-	for _, node := range mover.Destinations() {
-		if score := t.terms.Score(node.Node); score > 0 {
-			ranking = append(ranking, scored{node, score})
-		}
-	}
-	slices.SortStableFunc(ranking, func(a, b scored) int { return cmp.Compare(b.score, a.score) })
-	nodes := make([]*cluster.Node, len(ranking))
-	for i := range ranking {
-		nodes[i] = ranking[i].node
-	}
-	above := func(score int64) int {
-		return sort.Search(len(ranking), func(i int) bool { return ranking[i].score <= score })
-	}
-
-	goal := placement.Goal{Why: "it prefers another node", Lacking: "it prefers other nodes, but none of them can take it"}
-	for _, pod := range t.pods {
-		better := nodes[:above(t.terms.Score(pod.Node().Node))]
-		if len(better) == 0 || mover.Done() {
-			continue
-		}
-		if to := placement.First(view, pod, better, placement.Welcomes(pod)); mover.Send(pod, to, goal) {
-			// Nodes of one score take turns, or all the VMs of a group would be sent to the first.
-			tier := nodes[slices.Index(nodes, to):above(t.terms.Score(to.Node)-1)]
-			copy(tier, tier[1:])
-			tier[len(tier)-1] = to
-		}
+		here := view.Preference(pod, pod.Node()).NodeAffinity
+		strategy.Send(c, framework.Move{Pod: pod, Rank: framework.Should, Reason: "it prefers another node"},
+			framework.Search{Among: func(node *cluster.Node) bool { return view.Preference(pod, node).NodeAffinity > here }})
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // census turns pods' constraints into tallies, counting as kube-scheduler does.
@@ -20,7 +20,7 @@ type census struct {
 }
 
 type topologyKey struct {
-	pool          placement.PoolKey
+	pool          strategy.PoolKey
 	key, required string
 }
 
@@ -28,25 +28,25 @@ type topologyKey struct {
 func (c *census) take(pods []*cluster.Pod, soft bool, movable func(*cluster.Pod) bool) []*tally {
 	var tallies []*tally
 	byRule := map[rule]*tally{}
-	byWishes := map[string][]*tally{}
+	byConstraints := map[string][]*tally{}
 	for _, pod := range pods {
-		wishes := placement.WishesOf(pod)
-		key := fingerprint(pod, wishes)
-		carried, known := byWishes[key]
+		constraints := strategy.ConstraintsOf(pod)
+		key := fingerprint(pod, constraints)
+		carried, known := byConstraints[key]
 		if !known {
-			for _, constraint := range wishes.Spread {
+			for _, constraint := range constraints.Spread {
 				selector, ok := selectorOf(pod, constraint)
 				if !ok || !soft && constraint.WhenUnsatisfiable != corev1.DoNotSchedule {
 					continue
 				}
-				r := c.ruleOf(wishes, constraint, selector)
+				r := c.ruleOf(constraints, constraint, selector)
 				if byRule[r] == nil {
 					byRule[r] = c.count(r, pod.Namespace, selector)
 					tallies = append(tallies, byRule[r])
 				}
 				carried = append(carried, byRule[r])
 			}
-			byWishes[key] = carried
+			byConstraints[key] = carried
 		}
 		if movable(pod) {
 			for _, t := range carried {
@@ -58,8 +58,8 @@ func (c *census) take(pods []*cluster.Pod, soft bool, movable func(*cluster.Pod)
 }
 
 // fingerprint is equal for pods that have the same constraints over the same nodes.
-func fingerprint(pod *cluster.Pod, w placement.Wishes) string {
-	key := placement.Fingerprint(&corev1.PodSpec{
+func fingerprint(pod *cluster.Pod, w strategy.Constraints) string {
+	key := strategy.Fingerprint(&corev1.PodSpec{
 		NodeSelector: w.NodeSelector, Affinity: &corev1.Affinity{NodeAffinity: &w.NodeAffinity},
 		Tolerations: w.Tolerations, TopologySpreadConstraints: w.Spread,
 	})
@@ -86,14 +86,14 @@ func selectorOf(pod *cluster.Pod, constraint corev1.TopologySpreadConstraint) (l
 	return selector, !selector.Empty()
 }
 
-func (c *census) ruleOf(wishes placement.Wishes, constraint corev1.TopologySpreadConstraint, selector labels.Selector) rule {
+func (c *census) ruleOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint, selector labels.Selector) rule {
 	var required []string
-	for _, other := range wishes.Spread {
+	for _, other := range constraints.Spread {
 		if other.WhenUnsatisfiable == constraint.WhenUnsatisfiable {
 			required = append(required, other.TopologyKey)
 		}
 	}
-	pool := wishes.Pool(
+	pool := constraints.Pool(
 		constraint.NodeAffinityPolicy == nil || *constraint.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor,
 		constraint.NodeTaintsPolicy != nil && *constraint.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
 	)
@@ -116,10 +116,10 @@ func (c *census) count(r rule, namespace string, selector labels.Selector) *tall
 	awaited := 0
 	for pod := range c.view.Matching(namespace, selector) {
 		switch {
-		case placement.Present(pod):
+		case strategy.Present(pod):
 			t.counted = append(t.counted, pod)
 			t.add(t.domainOf[pod.Node()], 1)
-		case placement.Awaited(pod):
+		case strategy.Awaited(pod):
 			awaited++
 		}
 	}

@@ -5,14 +5,16 @@ import (
 	"slices"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // leveller evens out the constraints of one namespace.
 type leveller struct {
-	view    *cluster.View
-	mover   *placement.Mover
-	tallies []*tally
+	c                 *framework.Cycle
+	unsettled         strategy.Unsettled
+	evictsWithoutRoom bool
+	tallies           []*tally
 	// counting holds the tallies that each pod's move would change. It is made once one of them is skewed.
 	counting map[*cluster.Pod][]*tally
 }
@@ -37,61 +39,74 @@ func (l *leveller) levelAll(hard bool) {
 
 // level always takes from the fullest domain, which needs the fewest moves.
 func (l *leveller) level(t *tally) {
-	goal := placement.Goal{
-		Why:     "its spread over " + t.key + " is uneven",
-		Lacking: "its spread over " + t.key + " is uneven, but no node of an emptier domain can take it without breaking a rule",
-		Counted: true,
-	}
-	// height, the count of the domain that gives, only falls, and so the searches never take back a no.
-	var height int
-	lower := func(node *cluster.Node) bool {
-		domain := t.domainOf[node]
-		return domain != nowhere && t.pods[domain] <= height-2
-	}
-	anyLower := placement.Search{View: l.view, Nodes: l.mover.Destinations(), Wanted: lower}
-	var lowest placement.Search
-	least := -1
-
-	for sources := l.sources(t); sources.Len() > 0 && !l.mover.Done(); {
+	for sources := l.sources(t); sources.Len() > 0 && !l.c.Full(); sources.settle() {
 		pod := sources.take()
-		if height = t.pods[t.domainOf[pod.Node()]]; height-t.floor() <= t.maxSkew {
+		if pod.Moving() {
+			continue
+		}
+		from := pod.Node()
+		if t.pods[t.domainOf[from]]-t.floor() <= t.maxSkew {
 			return
 		}
-		if least != t.least {
-			least = t.least
-			lowest = anyLower
-			lowest.Wanted = func(node *cluster.Node) bool { return lower(node) && t.pods[t.domainOf[node]] == least }
+		if l.unsettled.Holds(l.c, pod) {
+			continue
 		}
-		from, suits := pod.Node(), l.suits(pod, t)
-		to := lowest.First(pod, suits)
-		if to == nil && height-2 > least {
-			to = anyLower.First(pod, suits)
+		l.send(pod, t)
+		if !pod.Moving() {
+			continue
 		}
-		if l.mover.Send(pod, to, goal) {
-			for _, counting := range l.counting[pod] {
-				counting.shift(from, to)
+		for _, counting := range l.counting[pod] {
+			counting.shift(from, pod.Node())
+			if pod.Node() == nil {
+				counting.await(1)
 			}
 		}
-		sources.settle()
 	}
 }
 
-// suits judges all the constraints that count the pod together. A soft one never holds up a hard one.
-func (l *leveller) suits(pod *cluster.Pod, mending *tally) func(*cluster.Node) bool {
-	counting, welcomes := l.counting[pod], placement.Welcomes(pod)
-	return func(to *cluster.Node) bool {
-		return (mending.hard || welcomes(to)) && !slices.ContainsFunc(counting, func(t *tally) bool {
-			return (t.hard || !mending.hard) && !t.bears(pod.Node(), to)
-		})
+// send moves a pod to an emptiest domain, or else to any that is emptier by two.
+func (l *leveller) send(pod *cluster.Pod, t *tally) {
+	move := framework.Move{Pod: pod, Rank: framework.Should, Reason: "its spread over " + t.key + " is uneven"}
+	if t.hard {
+		move.Rank = framework.Must
 	}
+	atMost := func(count int) framework.Search {
+		return framework.Search{Among: func(node *cluster.Node) bool {
+			domain := t.domainOf[node]
+			return domain != nowhere && t.pods[domain] <= count && l.bearable(pod, node, t)
+		}}
+	}
+	most := t.pods[t.domainOf[pod.Node()]] - 2
+	found := l.c.Place(move, atMost(min(t.least, most)))
+	if found.To == nil && most > t.least {
+		found = l.c.Place(move, atMost(most))
+	}
+	if move.To = found.To; move.To == nil && !l.lacksOnlyRoom(pod, t, atMost(most)) {
+		l.c.Stay(pod, strategy.WhyNowhere(move, found)...)
+		return
+	}
+	l.c.Propose(move)
+}
+
+// lacksOnlyRoom reports whether a pod may be evicted with nowhere to go, since one more node like an existing one would take it.
+func (l *leveller) lacksOnlyRoom(pod *cluster.Pod, t *tally, lower framework.Search) bool {
+	view := l.c.View()
+	return l.evictsWithoutRoom && t.hard && view.FirstFit(pod, view.Nodes()) == nil && slices.ContainsFunc(l.c.Nodes(), func(node *cluster.Node) bool {
+		return lower.Among(node) && !slices.ContainsFunc(view.Fit(pod, node), func(r cluster.Reason) bool { return r.Code != cluster.InsufficientRoom })
+	})
+}
+
+// bearable judges all the constraints that count the pod together. A soft one never holds up a hard one.
+func (l *leveller) bearable(pod *cluster.Pod, to *cluster.Node, uneven *tally) bool {
+	return !slices.ContainsFunc(l.counting[pod], func(t *tally) bool { return (t.hard || !uneven.hard) && !t.bears(pod.Node(), to) })
 }
 
 // sources queues, by domain, the pods whose move would lower a domain that is over its bound.
 func (l *leveller) sources(t *tally) *sources {
 	s := &sources{}
 	byDomain := map[int]*source{}
-	slices.SortFunc(t.carriers, placement.Expendable)
-	for _, pod := range slices.Compact(t.carriers) {
+	strategy.Sort(l.c, t.carriers)
+	for turn, pod := range slices.Compact(t.carriers) {
 		domain := t.domainOf[pod.Node()]
 		if pod.Moving() || t.pods[domain]-t.floor() <= t.maxSkew || !slices.Contains(l.counting[pod], t) {
 			continue
@@ -100,7 +115,7 @@ func (l *leveller) sources(t *tally) *sources {
 			byDomain[domain] = &source{tally: t, domain: domain}
 			*s = append(*s, byDomain[domain])
 		}
-		byDomain[domain].pods = append(byDomain[domain].pods, pod)
+		byDomain[domain].pods = append(byDomain[domain].pods, candidate{pod, turn})
 	}
 	for _, each := range *s {
 		each.height = t.pods[each.domain]
@@ -113,14 +128,20 @@ func (l *leveller) sources(t *tally) *sources {
 type source struct {
 	tally          *tally
 	domain, height int
-	pods           []*cluster.Pod
+	pods           []candidate
+}
+
+// candidate is a pod with its place in the order in which pods should move.
+type candidate struct {
+	pod  *cluster.Pod
+	turn int
 }
 
 // sources is a heap with the fullest domain on top.
 type sources []*source
 
 // take returns the next pod of the top domain. Call settle once its fate is counted.
-func (s *sources) take() *cluster.Pod { return (*s)[0].pods[0] }
+func (s *sources) take() *cluster.Pod { return (*s)[0].pods[0].pod }
 
 func (s *sources) settle() {
 	top := (*s)[0]
@@ -137,7 +158,7 @@ func (s sources) Less(i, j int) bool {
 	if s[i].height != s[j].height {
 		return s[i].height > s[j].height
 	}
-	return placement.Expendable(s[i].pods[0], s[j].pods[0]) < 0
+	return s[i].pods[0].turn < s[j].pods[0].turn
 }
 func (s *sources) Push(item any) { *s = append(*s, item.(*source)) }
 func (s *sources) Pop() any {

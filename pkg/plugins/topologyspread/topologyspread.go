@@ -12,15 +12,16 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/placement"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // pluginArgs configures RemovePodsViolatingTopologySpreadConstraint, which moves pods from the fullest domains of a spread constraint until its skew is within bounds.
 type pluginArgs struct {
-	placement.Scope `json:",inline"`
+	strategy.Scope `json:",inline"`
 	// Constraints lists the kinds of constraint to enforce: DoNotSchedule, which is the default, ScheduleAnyway, or both.
 	Constraints []corev1.UnsatisfiableConstraintAction `json:"constraints,omitempty"`
-	// TopologyBalanceNodeFit is accepted and has no effect: a pod is only ever moved if it fits a node of an emptier domain.
+	// TopologyBalanceNodeFit set to false lets one replica at a time be evicted for a DoNotSchedule constraint when the emptier
+	// domain lacks only room, so that an autoscaler adds a node there. The default is true.
 	TopologyBalanceNodeFit *bool `json:"topologyBalanceNodeFit,omitempty"`
 }
 
@@ -44,42 +45,43 @@ func (a *pluginArgs) Validate(path *field.Path) field.ErrorList {
 }
 
 // Plugin is RemovePodsViolatingTopologySpreadConstraint.
-var Plugin = framework.Define("RemovePodsViolatingTopologySpreadConstraint", func(args pluginArgs) (strategy, error) {
+var Plugin = framework.Define("RemovePodsViolatingTopologySpreadConstraint", func(args pluginArgs) (plugin, error) {
 	inScope, err := args.Matcher()
-	return strategy{
-		namespaces: args.Namespaces,
-		inScope:    inScope,
-		hard:       slices.Contains(args.Constraints, corev1.DoNotSchedule),
-		soft:       slices.Contains(args.Constraints, corev1.ScheduleAnyway),
+	return plugin{
+		namespaces:        args.Namespaces,
+		inScope:           inScope,
+		evictsWithoutRoom: args.TopologyBalanceNodeFit != nil && !*args.TopologyBalanceNodeFit,
+		hard:              slices.Contains(args.Constraints, corev1.DoNotSchedule),
+		soft:              slices.Contains(args.Constraints, corev1.ScheduleAnyway),
 	}, err
 })
 
-type strategy struct {
-	namespaces *placement.Namespaces
-	inScope    func(*cluster.Pod) bool
-	hard, soft bool
+type plugin struct {
+	namespaces                    *strategy.Namespaces
+	inScope                       func(*cluster.Pod) bool
+	hard, soft, evictsWithoutRoom bool
 }
 
-func (strategy) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
+func (plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
 
-func (s strategy) Balance(_ context.Context, c *framework.Cycle) error {
+func (s plugin) Balance(_ context.Context, c *framework.Cycle) error {
 	constrained := map[string][]*cluster.Pod{}
 	for pod := range c.Pods() {
-		if len(pod.SpreadConstraints()) > 0 && placement.Settled(pod) && s.namespaces.Has(pod.Namespace) {
+		if len(pod.SpreadConstraints()) > 0 && strategy.Settled(pod) && s.namespaces.Has(pod.Namespace) {
 			constrained[pod.Namespace] = append(constrained[pod.Namespace], pod)
 		}
 	}
 	counter := census{view: c.View(), topologies: map[topologyKey]*topology{}}
-	mover := placement.NewMover(c)
+	unsettled := strategy.FindUnsettled(c)
 	for _, namespace := range slices.Sorted(maps.Keys(constrained)) {
-		l := leveller{view: c.View(), mover: mover, tallies: counter.take(constrained[namespace], s.soft, s.inScope)}
+		l := leveller{c: c, unsettled: unsettled, evictsWithoutRoom: s.evictsWithoutRoom, tallies: counter.take(constrained[namespace], s.soft, s.inScope)}
 		if s.hard {
 			l.levelAll(true)
 		}
 		if s.soft {
 			l.levelAll(false)
 		}
-		if mover.Done() {
+		if c.Full() {
 			break
 		}
 	}

@@ -116,11 +116,18 @@ func TestSoftConstraintsAreEnforcedOnlyWhenAskedFor(t *testing.T) {
 	run(t, c, both).WantMoved(t, "web-1")
 }
 
-func TestAPodStaysIfTheEmptierDomainIsFullWhateverTopologyBalanceNodeFitSays(t *testing.T) {
+func TestOnlyWithoutTopologyBalanceNodeFitIsOnePodEvictedTowardAFullDomain(t *testing.T) {
 	c := zoned("a b")
-	web(c, "a a", over(zone, hard))
+	web(c, "a a a a", over(zone, hard))
 	c.AddPod("filler", "b", ft.Requesting("10", "1Gi"))
-	run(t, c, "topologyBalanceNodeFit: false").WantStay(t, "web-1", "NoBetterNode")
+	run(t, c, "").WantStay(t, "web-3", "NoBetterNode")
+	result := run(t, c, "topologyBalanceNodeFit: false")
+	result.WantMoved(t, "web-3")
+	result.WantStay(t, "web-2", "NoNodeFits")
+
+	// No new node would help where a taint is in the way.
+	c.Node("b").Spec.Taints = []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
+	run(t, c, "topologyBalanceNodeFit: false").WantMoved(t)
 }
 
 func TestMatchLabelKeysCountEachRevisionApart(t *testing.T) {

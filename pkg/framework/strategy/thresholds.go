@@ -1,6 +1,4 @@
-// Package thresholds holds the args that the two node utilization strategies
-// share: percentages by resource, and the namespaces to leave alone.
-package thresholds
+package strategy
 
 import (
 	"maps"

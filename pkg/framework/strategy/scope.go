@@ -1,6 +1,6 @@
-// Package placement holds what the placement strategies share: which pods they
-// look at and in what order, and the search for a node that would suit one better.
-package placement
+// Package strategy holds what strategies share: the args that say which pods they look at,
+// the order in which they pick pods, and the steps from a pod that should leave to its move.
+package strategy
 
 import (
 	"cmp"
@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
-	"github.com/evenkeel-io/descheduler/pkg/plugins/internal/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
 )
 
 // Namespaces narrows a strategy to some namespaces. Give one of the two lists.
@@ -84,14 +85,27 @@ func Awaited(pod *cluster.Pod) bool {
 	}
 }
 
-// Expendable orders pods by who should move first: lowest priority, then weakest
-// quality of service, then those that do not ask to stay, then the last by name,
-// since a StatefulSet's first pod is often its primary.
-func Expendable(a, b *cluster.Pod) int {
-	if order := cmp.Compare(a.Priority(), b.Priority()); order != 0 {
-		return order
+// Sort puts the pods that should move first at the front: lowest priority, then weakest quality of service, then those
+// that do not ask to stay, then the cheapest, then the last by name, since a StatefulSet's first pod is often its primary.
+func Sort(c *framework.Cycle, pods []*cluster.Pod) {
+	type weighed struct {
+		*cluster.Pod
+		reluctance int
+		cost       float64
 	}
-	return cmp.Or(cmp.Compare(reluctance(a), reluctance(b)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(b.Name, a.Name))
+	all := make([]weighed, len(pods))
+	for i, pod := range pods {
+		all[i] = weighed{pod, reluctance(pod), c.Cost(pod)}
+	}
+	slices.SortFunc(all, func(a, b weighed) int {
+		if order := cmp.Or(cmp.Compare(a.Priority(), b.Priority()), cmp.Compare(a.reluctance, b.reluctance), cmp.Compare(a.cost, b.cost)); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(b.Name, a.Name))
+	})
+	for i := range all {
+		pods[i] = all[i].Pod
+	}
 }
 
 func reluctance(pod *cluster.Pod) int {

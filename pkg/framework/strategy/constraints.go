@@ -1,4 +1,4 @@
-package placement
+package strategy
 
 import (
 	"slices"
@@ -11,8 +11,8 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
-// Wishes is what a pod's successor will ask of the scheduler. Its fields must not be changed.
-type Wishes struct {
+// Constraints is what a pod's successor will ask of the scheduler. Its fields must not be changed.
+type Constraints struct {
 	NodeSelector    map[string]string
 	NodeAffinity    corev1.NodeAffinity
 	PodAntiAffinity []corev1.PodAffinityTerm
@@ -20,20 +20,20 @@ type Wishes struct {
 	Spread          []corev1.TopologySpreadConstraint
 }
 
-// WishesOf reads a pod's wishes, or a VM's from its VMI, since a launcher keeps those of its last migration.
-func WishesOf(pod *cluster.Pod) Wishes {
-	w := Wishes{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Spread: pod.SpreadConstraints()}
+// ConstraintsOf reads a pod's constraints, or a VM's from its VMI, since a launcher keeps those of its last migration.
+func ConstraintsOf(pod *cluster.Pod) Constraints {
+	c := Constraints{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations, Spread: pod.SpreadConstraints()}
 	affinity := pod.Affinity()
 	if vm := pod.VM(); vm != nil {
-		w.NodeSelector = vm.Spec.NodeSelector
+		c.NodeSelector = vm.Spec.NodeSelector
 	}
 	if affinity != nil && affinity.NodeAffinity != nil {
-		w.NodeAffinity = *affinity.NodeAffinity
+		c.NodeAffinity = *affinity.NodeAffinity
 	}
 	if affinity != nil && affinity.PodAntiAffinity != nil {
-		w.PodAntiAffinity = affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		c.PodAntiAffinity = affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
-	return w
+	return c
 }
 
 // Pool is the rules that decide which nodes a pod belongs on, whatever else runs there. The zero value admits all.
@@ -43,16 +43,16 @@ type Pool struct {
 }
 
 // Pool returns the rules of node selector and required node affinity, those of taints, or both.
-func (w Wishes) Pool(affinity, taints bool) *Pool {
+func (c Constraints) Pool(affinity, taints bool) *Pool {
 	p := &Pool{taints: taints}
 	if affinity {
-		p.spec.NodeSelector = w.NodeSelector
+		p.spec.NodeSelector = c.NodeSelector
 		p.spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: w.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			RequiredDuringSchedulingIgnoredDuringExecution: c.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
 		}}
 	}
 	if taints {
-		p.spec.Tolerations = w.Tolerations
+		p.spec.Tolerations = c.Tolerations
 	}
 	return p
 }
@@ -75,7 +75,7 @@ func (p *Pool) Among(nodes []*cluster.Node) []*cluster.Node {
 		if matches, _ := required.Match(node.Node); !matches {
 			continue
 		}
-		if !p.taints || untolerated(p.spec.Tolerations, node, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute) == 0 {
+		if !p.taints || tolerated(p.spec.Tolerations, node) {
 			admitted = append(admitted, node)
 		}
 	}
@@ -89,24 +89,11 @@ func Fingerprint(part interface{ Marshal() ([]byte, error) }) string {
 	return string(data)
 }
 
-func untolerated(tolerations []corev1.Toleration, node *cluster.Node, effects ...corev1.TaintEffect) int {
-	count := 0
-	for i := range node.Spec.Taints {
-		taint := &node.Spec.Taints[i]
-		if slices.Contains(effects, taint.Effect) && !schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, tolerations, taint, true) {
-			count++
-		}
-	}
-	return count
-}
-
-// Welcomes returns a test for the nodes that repel the pod with no more PreferNoSchedule taints than its own does.
-// The scheduler weighs those above any preference of the pod's, so it would not follow a move that is only preferred.
-func Welcomes(pod *cluster.Pod) func(*cluster.Node) bool {
-	here := untolerated(pod.Spec.Tolerations, pod.Node(), corev1.TaintEffectPreferNoSchedule)
-	return func(node *cluster.Node) bool {
-		return untolerated(pod.Spec.Tolerations, node, corev1.TaintEffectPreferNoSchedule) <= here
-	}
+func tolerated(tolerations []corev1.Toleration, node *cluster.Node) bool {
+	_, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}, true)
+	return !untolerated
 }
 
 // Breaks reports whether the pod would be refused on its own node for one of these reasons.

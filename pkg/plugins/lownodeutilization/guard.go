@@ -1,0 +1,83 @@
+package lownodeutilization
+
+import (
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
+)
+
+// knownShare is the share of the pod that was last asked about, since a search asks for one pod at many nodes.
+type knownShare struct {
+	pod *cluster.Pod
+	share
+	known bool
+}
+
+func (b *balancer) shareOf(pod *cluster.Pod) (share, bool) {
+	if b.last.pod != pod {
+		b.last.pod = pod
+		b.last.share, b.last.known = b.gauge.share(pod, b.byNode[pod.Node()])
+	}
+	return b.last.share, b.last.known
+}
+
+// Excess implements framework.LoadModel. A pod with no reading adds nothing.
+func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *cluster.Pod) (float64, bool) {
+	b.survey(c)
+	n := b.byNode[node]
+	if n == nil {
+		return 0, false
+	}
+	var burden amounts
+	if arriving != nil {
+		if share, known := b.shareOf(arriving); known {
+			burden = share.burden
+		}
+	}
+	return b.excess(n, burden), true
+}
+
+// Assume implements framework.LoadModel.
+func (b *balancer) Assume(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) (undo func()) {
+	b.survey(c)
+	share, known := b.shareOf(pod)
+	if !known || !pod.Active() {
+		return func() {}
+	}
+	source, target := b.byNode[pod.Node()], b.byNode[to]
+	b.shift(source, share.relief, -1)
+	b.shift(target, share.burden, 1)
+	return func() {
+		b.shift(source, share.relief, 1)
+		b.shift(target, share.burden, -1)
+	}
+}
+
+// FilterDestination keeps every move within a node's real memory, and all but those that must be made off nodes of unknown load.
+func (b *balancer) FilterDestination(c *framework.Cycle, move framework.Move) []cluster.Reason {
+	b.survey(c)
+	if b.load == nil {
+		return nil
+	}
+	optional := move.Rank != framework.Must
+	// With no readings at all, the other strategies go on as if the policy had none, unless it lists this one only to guard them.
+	onlyGuards := c.Point() == framework.DestinationFilterPoint
+	n := b.byNode[move.To]
+	if n == nil {
+		if optional && (onlyGuards || len(b.nodes) > 0) {
+			return []cluster.Reason{b.whyUnknown(move.To)}
+		}
+		return nil
+	}
+	share, known := b.shareOf(move.Pod)
+	switch {
+	case !known && optional && onlyGuards:
+		return []cluster.Reason{noReading}
+	case known && b.gauge.outOfMemory(n, share.burden):
+		return []cluster.Reason{cluster.Because(codeOutOfMemory, "by the readings, %s would run out of memory with it", n.Name)}
+	case known && optional && !b.gauge.bears(n, share.burden):
+		return []cluster.Reason{cluster.Because(framework.CodeWouldOverheat, "with its load, %s would need more than it has", n.Name)}
+	}
+	return nil
+}
+
+var noReading = cluster.Because(codeNoReading, "there is no reading of its own use, so a move's effect cannot be told")
