@@ -83,7 +83,7 @@ func persist(ctx context.Context, request func() error) error {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := request()
 		if err == nil || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err) ||
-			apierrors.IsBadRequest(err) || apierrors.IsResourceExpired(err) {
+			apierrors.IsBadRequest(err) || apierrors.IsResourceExpired(err) || overQuota(err) {
 			return err
 		}
 		select {

@@ -9,13 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 )
 
 const (
 	architecture = "amd64"
-	machineType  = "q35"
+	// machineType is an alias, which a VM resolves to MachineType when it starts.
+	machineType = "q35"
 )
+
+// MachineType is what every running VM's machine is.
+const MachineType = "pc-q35-rhel9.8.0"
 
 // VM describes a virtual machine. Its zero values give a migratable VM of one vCPU and 2 GiB in "default".
 type VM struct {
@@ -62,6 +67,11 @@ func (s *StandIn) StartVMs(ctx context.Context, vms ...VM) error {
 		}
 	}
 	return nil
+}
+
+// EditVM changes a running VM, as an edit of its VirtualMachine would. Its launcher stays as it is.
+func (s *StandIn) EditVM(ctx context.Context, namespace, name string, change func(*kubevirtv1.VirtualMachineInstance)) error {
+	return edit(ctx, s, &kubevirtv1.VirtualMachineInstance{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}, change)
 }
 
 // Placement maps each running VM's namespace/name to the node that its guest is on.
@@ -131,6 +141,13 @@ func guestMemory(vmi *kubevirtv1.VirtualMachineInstance) int64 {
 	return vmi.Spec.Domain.Resources.Requests.Memory().Value()
 }
 
+// showSize records in the status the size that the guest has, which is its spec's once it has started or migrated.
+func showSize(vmi *kubevirtv1.VirtualMachineInstance) {
+	cpu := cpuOf(vmi)
+	vmi.Status.CurrentCPUTopology = &kubevirtv1.CPUTopology{Sockets: cpu.Sockets, Cores: cpu.Cores, Threads: cpu.Threads}
+	vmi.Status.Memory = &kubevirtv1.MemoryStatus{GuestCurrent: resource.NewQuantity(guestMemory(vmi), resource.BinarySI)}
+}
+
 func hotplugged(volume kubevirtv1.Volume) bool {
 	return volume.DataVolume != nil && volume.DataVolume.Hotpluggable ||
 		volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.Hotpluggable
@@ -141,7 +158,8 @@ func migratability(vmi *kubevirtv1.VirtualMachineInstance) kubevirtv1.VirtualMac
 	switch devices := vmi.Spec.Domain.Devices; {
 	case len(devices.HostDevices)+len(devices.GPUs) > 0:
 		c.Reason, c.Message = kubevirtv1.VirtualMachineInstanceReasonHostDeviceNotMigratable, "VMI uses a PCI host device"
-	case slices.ContainsFunc(devices.Interfaces, func(i kubevirtv1.Interface) bool { return i.Bridge != nil }):
+	case len(devices.Interfaces) == 0 && ptr.Deref(devices.AutoattachPodInterface, true),
+		slices.ContainsFunc(devices.Interfaces, func(i kubevirtv1.Interface) bool { return i.Bridge != nil }):
 		c.Reason, c.Message = kubevirtv1.VirtualMachineInstanceReasonInterfaceNotMigratable, "cannot migrate VMI which does not use masquerade to connect to the pod network"
 	default:
 		c.Status = corev1.ConditionTrue

@@ -3,6 +3,7 @@ package standin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/utils/ptr"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 )
 
@@ -43,7 +45,7 @@ func (s *StandIn) launcherFor(v *vm) *corev1.Pod {
 			Containers: []corev1.Container{{Name: "compute", Image: "virt-launcher", Resources: s.launcherResources(vmi)}},
 			NodeSelector: map[string]string{
 				kubevirtv1.NodeSchedulable: "true", corev1.LabelArchStable: architecture,
-				kubevirtv1.SupportedMachineTypeLabel + machineType: "true",
+				kubevirtv1.SupportedMachineTypeLabel + cmp.Or(vmi.Status.Machine, &kubevirtv1.Machine{Type: machineType}).Type: "true",
 			},
 		},
 	}
@@ -66,6 +68,11 @@ func (s *StandIn) launcherFor(v *vm) *corev1.Pod {
 			})
 		}
 	}
+	if tpm := vmi.Spec.Domain.Devices.TPM; tpm != nil && ptr.Deref(tpm.Persistent, false) {
+		p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: stateVolume, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "state-" + p.Name},
+		}})
+	}
 
 	maps.Copy(p.Spec.NodeSelector, s.developerConfig().NodeSelectors)
 	maps.Copy(p.Spec.NodeSelector, vmi.Spec.NodeSelector)
@@ -76,6 +83,9 @@ func (s *StandIn) launcherFor(v *vm) *corev1.Pod {
 		requireOfNode(p.Spec.Affinity, corev1.NodeSelectorRequirement{Key: kubevirtv1.NodeHostModelIsObsoleteLabel, Operator: corev1.NodeSelectorOpDoesNotExist})
 	} else if model != kubevirtv1.CPUModeHostPassthrough {
 		p.Spec.NodeSelector[kubevirtv1.CPUModelLabel+model] = "true"
+	}
+	if s.behaviour.Admit != nil {
+		s.behaviour.Admit(p)
 	}
 	return p
 }
@@ -161,7 +171,7 @@ func launchersOf(vmi *kubevirtv1.VirtualMachineInstance) *metav1.LabelSelector {
 
 // createLauncher creates a VM's first or next pod, and its attachment pod in due course.
 func (s *StandIn) createLauncher(ctx context.Context, v *vm, object *corev1.Pod) (p *pod, err error) {
-	if err := s.create(ctx, object); err != nil {
+	if err := errors.Join(s.claimState(ctx, object), s.create(ctx, object)); err != nil {
 		return nil, err
 	}
 	s.locked(func() {

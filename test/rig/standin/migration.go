@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,7 +107,7 @@ func (s *migrationScript) play(ctx context.Context) error {
 func (s *migrationScript) until(ctx context.Context, condition func() bool) (cause error) {
 	err := s.await(ctx, func() bool {
 		switch m := s.m; {
-		case m.gone || m.DeletionTimestamp != nil:
+		case m.gone || m.DeletionTimestamp != nil && !s.preparing():
 			cause = errCancelled
 		case s.down(m.vm):
 			cause = failure("the VMI has shut down")
@@ -118,7 +119,16 @@ func (s *migrationScript) until(ctx context.Context, condition func() bool) (cau
 	return errors.Join(err, cause)
 }
 
+// preparing reports whether the migration is between the handoff and copying, where KubeVirt passes no abort on.
+func (s *migrationScript) preparing() bool { return s.state != nil && s.state.StartTimestamp == nil }
+
+// queue ends with a slot and a target pod. A migration whose pod a quota refuses gives its slot back, and keeps trying.
 func (s *migrationScript) queue(ctx context.Context) error {
+	s.locked(func() {
+		if current := s.m.vm.current; current != nil {
+			s.source = current.Pod
+		}
+	})
 	if err := s.enter(ctx, kubevirtv1.MigrationPending); err != nil {
 		return err
 	}
@@ -128,6 +138,26 @@ func (s *migrationScript) queue(ctx context.Context) error {
 			rest = s.backoff(s.m.vm)
 		}
 	})
+	for rejected := false; ; rejected, rest = true, 200*time.Millisecond {
+		if err := s.awaitSlot(ctx, rest); err != nil {
+			return err
+		}
+		target, err := s.createLauncher(ctx, s.m.vm, s.target)
+		if !overQuota(err) {
+			s.locked(func() { s.m.target = target })
+			return err
+		}
+		s.target = nil
+		s.locked(func() { s.m.slot = "" })
+		if !rejected {
+			if err := s.addCondition(ctx, kubevirtv1.VirtualMachineInstanceMigrationRejectedByResourceQuota); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *migrationScript) awaitSlot(ctx context.Context, rest time.Duration) error {
 	rested := s.deadline(rest)
 	return s.until(ctx, func() bool {
 		if s.m.queued = rested() && s.m.vm.current != nil; !s.m.queued || !s.takeSlot(s.m) {
@@ -142,21 +172,22 @@ func (s *migrationScript) schedule(ctx context.Context) error {
 	if err := s.setBudget(ctx, 2); err != nil {
 		return err
 	}
-	target, err := s.createLauncher(ctx, s.m.vm, s.target)
-	if err != nil {
-		return err
-	}
+	var target *pod
 	var unschedulableTooLong, pendingTooLong func() bool
 	s.locked(func() {
-		s.m.target = target
+		target = s.m.target
 		unschedulableTooLong = s.timeout(kubevirtv1.MigrationUnschedulablePodTimeoutSecondsAnnotation, 300)
 		pendingTooLong = s.timeout(kubevirtv1.MigrationPendingPodTimeoutSecondsAnnotation, 900)
 	})
-	if err := s.enter(ctx, kubevirtv1.MigrationScheduling); err != nil {
-		return err
+	// With a hotplugged volume the phase waits for the attachment pod, which waits for the target.
+	hotplug := slices.ContainsFunc(s.vmi.Spec.Volumes, hotplugged)
+	if !hotplug {
+		if err := s.enter(ctx, kubevirtv1.MigrationScheduling); err != nil {
+			return err
+		}
 	}
 	var late bool
-	err = s.until(ctx, func() bool {
+	err := s.until(ctx, func() bool {
 		s.target = target.Pod
 		s.ledger.Migrations[s.m.entry].To = target.Spec.NodeName
 		unschedulable := hasCondition(target.Pod, corev1.PodScheduled, corev1.ConditionFalse)
@@ -165,6 +196,9 @@ func (s *migrationScript) schedule(ctx context.Context) error {
 	})
 	if late {
 		return failure("the target pod stayed pending")
+	}
+	if hotplug && err == nil {
+		return s.enter(ctx, kubevirtv1.MigrationScheduling)
 	}
 	return err
 }
@@ -193,6 +227,9 @@ func (s *migrationScript) handOff(ctx context.Context) error {
 	if err := errors.Join(err, s.enter(ctx, kubevirtv1.MigrationPreparingTarget)); err != nil {
 		return err
 	}
+	if err := s.until(ctx, func() bool { return !s.behaviour.TargetsHang }); err != nil {
+		return err
+	}
 	s.state.TargetNodeAddress = "127.0.0.1"
 	return errors.Join(s.publish(ctx, nil), s.enter(ctx, kubevirtv1.MigrationTargetReady))
 }
@@ -212,6 +249,9 @@ func (s *migrationScript) copyMemory(ctx context.Context) error {
 		return err
 	}
 	s.locked(func() { s.ledger.Migrations[s.m.entry].Started = s.state.StartTimestamp.Time })
+	if s.lacksFeatures() {
+		return failure("Live migration failed: guest CPU doesn't match specification")
+	}
 	fate := Succeed
 	err := s.until(ctx, func() bool {
 		if !copied() {
@@ -226,6 +266,20 @@ func (s *migrationScript) copyMemory(ctx context.Context) error {
 		return failure("Live migration failed: the connection to the target broke")
 	}
 	return err
+}
+
+// lacksFeatures reports whether the guest was passed a feature of its host that the target's lacks.
+func (s *migrationScript) lacksFeatures() (lacks bool) {
+	s.locked(func() {
+		from, to := s.hosts[s.state.SourceNode], s.hosts[s.state.TargetNode]
+		if cpuOf(s.vmi).Model != kubevirtv1.CPUModeHostPassthrough || from == nil || to == nil {
+			return
+		}
+		for key := range from.node.Labels {
+			lacks = lacks || strings.HasPrefix(key, kubevirtv1.CPUFeatureLabel) && to.node.Labels[key] == ""
+		}
+	})
+	return lacks
 }
 
 // end closes the ledger's entry before the API shows anything, so that a migration
@@ -248,6 +302,7 @@ func (s *migrationScript) switchOver(ctx context.Context) error {
 	err := s.publish(ctx, func(vmi *kubevirtv1.VirtualMachineInstance) {
 		vmi.Status.NodeName, vmi.Labels[kubevirtv1.NodeNameLabel] = s.state.TargetNode, s.state.TargetNode
 		vmi.Status.EvacuationNodeName = ""
+		showSize(vmi)
 		vmi.Status.Conditions = slices.DeleteFunc(vmi.Status.Conditions, func(c kubevirtv1.VirtualMachineInstanceCondition) bool {
 			return c.Type == kubevirtv1.VirtualMachineInstanceEvictionRequested
 		})
@@ -260,11 +315,7 @@ func (s *migrationScript) fail(ctx context.Context, cause failure) error {
 	var err error
 	if cause == errCancelled {
 		s.end(Cancelled)
-		err = editStatus(ctx, s.StandIn, s.object, func(m *kubevirtv1.VirtualMachineInstanceMigration) {
-			m.Status.Conditions = append(m.Status.Conditions, kubevirtv1.VirtualMachineInstanceMigrationCondition{
-				Type: kubevirtv1.VirtualMachineInstanceMigrationAbortRequested, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
-			})
-		})
+		err = s.addCondition(ctx, kubevirtv1.VirtualMachineInstanceMigrationAbortRequested)
 	} else {
 		s.end(Failed)
 	}
@@ -316,9 +367,19 @@ func (s *migrationScript) enter(ctx context.Context, phase kubevirtv1.VirtualMac
 		m.Status.Phase = phase
 		m.Status.PhaseTransitionTimestamps = append(m.Status.PhaseTransitionTimestamps,
 			kubevirtv1.VirtualMachineInstanceMigrationPhaseTransitionTimestamp{Phase: phase, PhaseTransitionTimestamp: metav1.Now()})
-		if m.IsFinal() {
+		switch {
+		case m.IsFinal() && s.state != nil:
 			m.Status.MigrationState = s.state
+		case s.source != nil:
+			m.Status.MigrationState = &kubevirtv1.VirtualMachineInstanceMigrationState{SourcePod: s.source.Name}
 		}
+	})
+}
+
+func (s *migrationScript) addCondition(ctx context.Context, kind kubevirtv1.VirtualMachineInstanceMigrationConditionType) error {
+	return editStatus(ctx, s.StandIn, s.object, func(m *kubevirtv1.VirtualMachineInstanceMigration) {
+		m.Status.Conditions = append(m.Status.Conditions,
+			kubevirtv1.VirtualMachineInstanceMigrationCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()})
 	})
 }
 

@@ -71,6 +71,7 @@ func (n Node) object() *corev1.Node {
 		kubevirtv1.NodeSchedulable:                         "true",
 		kubevirtv1.CPUManager:                              "true",
 		kubevirtv1.SupportedMachineTypeLabel + machineType: "true",
+		kubevirtv1.SupportedMachineTypeLabel + MachineType: "true",
 		kubevirtv1.CPUModelVendorLabel + "Intel":           "true",
 		kubevirtv1.CPUModelLabel + model:                   "true",
 		kubevirtv1.HostModelCPULabel + model:               "true",

@@ -32,6 +32,10 @@ type Behaviour struct {
 	// Fate, if set, is asked about each migration whose time is up, and again after every change
 	// for as long as it answers Hang. It must not call the stand-in.
 	Fate func(Migration) Fate
+	// TargetsHang keeps migrations in the phase PreparingTarget.
+	TargetsHang bool
+	// Admit, if set, changes each new launcher, as a mutating webhook would. It must not call the stand-in.
+	Admit func(*corev1.Pod)
 	// WebhooksDown makes KubeVirt's webhooks answer 503.
 	WebhooksDown bool
 	// PodStartTime is how long a pod takes from being bound to being ready.

@@ -129,12 +129,13 @@ func (s *StandIn) boot(ctx context.Context, v *vm, object *kubevirtv1.VirtualMac
 		metav1.SetMetaDataLabel(&vmi.ObjectMeta, kubevirtv1.NodeNameLabel, node)
 		vmi.Status = kubevirtv1.VirtualMachineInstanceStatus{
 			Phase: kubevirtv1.Running, NodeName: node, ActivePods: map[types.UID]string{first.UID: node},
-			MigrationMethod: kubevirtv1.LiveMigration,
+			MigrationMethod: kubevirtv1.LiveMigration, Machine: &kubevirtv1.Machine{Type: MachineType},
 			Conditions: []kubevirtv1.VirtualMachineInstanceCondition{
 				{Type: kubevirtv1.VirtualMachineInstanceReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()},
 				migratability(vmi),
 			},
 		}
+		showSize(vmi)
 	})
 }
 
