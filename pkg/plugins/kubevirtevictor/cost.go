@@ -1,8 +1,6 @@
 package kubevirtevictor
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -20,16 +18,7 @@ func (*evictor) MoveCost(c *framework.Cycle, pod *cluster.Pod) float64 {
 	if runningVM(pod) == nil {
 		return 0
 	}
-	var use cluster.PodLoad
-	for _, load := range c.View().Snapshot().Loads {
-		if use.Memory == 0 {
-			use, _ = load.Of(pod)
-		}
-	}
-	memory := use.Memory
-	if memory == 0 {
-		memory = float64(pod.Request(corev1.ResourceMemory))
-	}
-	work := memory / halfwayMemory * (1 + use.DirtyRate/heavyDirtying)
+	memory, dirtyRate := c.View().MemoryToCopy(pod)
+	work := memory / halfwayMemory * (1 + dirtyRate/heavyDirtying)
 	return mostAddedCost * work / (work + 1)
 }

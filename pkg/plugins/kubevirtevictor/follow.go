@@ -180,7 +180,7 @@ func (e *evictor) whyStuck(c *framework.Cycle, vm *cluster.VM,
 
 // completionTimeout is about when KubeVirt should have given up copying by itself.
 func completionTimeout(view *cluster.View, vm *cluster.VM, state *kubevirtv1.VirtualMachineInstanceMigrationState) time.Duration {
-	config := migrationConfig(view)
+	config := view.MigrationConfig()
 	if state != nil && state.MigrationConfiguration != nil {
 		// This one has the VM's MigrationPolicy applied.
 		config = state.MigrationConfiguration
@@ -190,7 +190,7 @@ func completionTimeout(view *cluster.View, vm *cluster.VM, state *kubevirtv1.Vir
 		memory = max(memory, guest.Guest.Value())
 	}
 	if pod := vm.Pod(); pod != nil {
-		memory = max(memory, pod.Request(corev1.ResourceMemory))
+		memory = max(memory, pod.Request(corev1.ResourceMemory)+pod.Hugepages())
 	}
 	perGiB := cmp.Or(max(0, ptr.Deref(config.CompletionTimeoutPerGiB, 0)), defaultCompletionTimeout)
 	const gigabyte, week = 1e9, 7 * 24 * 3600

@@ -100,8 +100,9 @@ func (a *pluginArgs) Validate(path *field.Path) field.ErrorList {
 type evictor struct {
 	args    pluginArgs
 	traffic traffic
-	// rejected is made at the first claim. See rejections.
+	// rejected and failed are made when first needed, by rejections and failures.
 	rejected map[string]string
+	failed   map[attempt]time.Time
 }
 
 func (*evictor) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }

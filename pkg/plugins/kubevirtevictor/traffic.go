@@ -5,18 +5,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
-// KubeVirt's defaults.
-const (
-	defaultPerCluster uint32 = 5
-	defaultPerNode    uint32 = 2
-	defaultDrainTaint        = "kubevirt.io/drain"
-)
+const defaultDrainTaint = "kubevirt.io/drain"
 
 // traffic is the migrations that a new one has to share KubeVirt with, in one cycle.
 type traffic struct {
@@ -57,12 +51,12 @@ func (t *traffic) waits(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason {
 		waits = append(waits, cluster.Because(codeDraining, "node %s is being drained, and its VMs, such as %s/%s, go first",
 			t.draining.Status.NodeName, t.draining.Namespace, t.draining.Name))
 	}
-	config := migrationConfig(view)
-	if limit := ptr.Deref(config.ParallelMigrationsPerCluster, defaultPerCluster); t.total >= limit {
-		waits = append(waits, cluster.Because(codeClusterMigrations, "KubeVirt's parallelMigrationsPerCluster (%d) is reached", limit))
+	perCluster, perNode := view.MigrationSlots()
+	if t.total >= perCluster {
+		waits = append(waits, cluster.Because(codeClusterMigrations, "KubeVirt's parallelMigrationsPerCluster (%d) is reached", perCluster))
 	}
-	if limit := ptr.Deref(config.ParallelOutboundMigrationsPerNode, defaultPerNode); t.outbound[pod.Spec.NodeName] >= limit {
-		waits = append(waits, cluster.Because(codeNodeMigrations, "KubeVirt's parallelOutboundMigrationsPerNode (%d) is reached", limit))
+	if t.outbound[pod.Spec.NodeName] >= perNode {
+		waits = append(waits, cluster.Because(codeNodeMigrations, "KubeVirt's parallelOutboundMigrationsPerNode (%d) is reached", perNode))
 	}
 	return waits
 }
@@ -75,7 +69,7 @@ func (t *traffic) count(vm *cluster.VM) {
 // drainingVM returns a VM with an evacuation that no descheduler asked for, and that is running or only waits for a slot.
 func drainingVM(c *framework.Cycle) *cluster.VM {
 	view := c.View()
-	taintKey := ptr.Deref(migrationConfig(view).NodeDrainTaintKey, defaultDrainTaint)
+	taintKey := ptr.Deref(view.MigrationConfig().NodeDrainTaintKey, defaultDrainTaint)
 	isDrain := func(taint corev1.Taint) bool {
 		return taint.Key == taintKey && taint.Effect == corev1.TaintEffectNoSchedule
 	}
@@ -109,13 +103,4 @@ func weEvacuate(moves []cluster.PastMove, vm *cluster.VM) bool {
 	return slices.ContainsFunc(moves, func(m cluster.PastMove) bool {
 		return m.Action == cluster.Evacuate && !m.Over() && m.Workload == vm.UID && m.From == vm.Status.NodeName
 	})
-}
-
-var noMigrationConfig kubevirtv1.MigrationConfiguration
-
-func migrationConfig(view *cluster.View) *kubevirtv1.MigrationConfiguration {
-	if kubeVirt := view.Snapshot().KubeVirt.Resource; kubeVirt != nil && kubeVirt.Spec.Configuration.MigrationConfiguration != nil {
-		return kubeVirt.Spec.Configuration.MigrationConfiguration
-	}
-	return &noMigrationConfig
 }
