@@ -2,7 +2,9 @@ package load_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metricsv1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
@@ -198,5 +201,48 @@ func TestWithTheMetricsAPIHistoryIsGatheredAndFollowsAVMFromPodToPod(t *testing.
 	wantHistory(t, l, `{"end":"2026-01-05T13:00:00Z","vms":{"default/db":"100 - 300"}}`)
 	if len(l.Notes) > 0 {
 		t.Errorf("with the whole span gathered, the notes are %q", l.Notes)
+	}
+}
+
+func BenchmarkFetchingAWeekOf50000VMs(b *testing.B) {
+	const vms = 50_000
+	c, present := ft.NewCluster("a"), healthy("a")
+	c.Pods = slices.Repeat([]*corev1.Pod{c.AddPod("launcher", "a")}, vms)
+	present.samples[vmCPU] = []sample{{labels: "namespace=n name=vm", value: 1}}
+	var queries atomic.Int32
+	address := serve(b, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if stepsOf(r) > 0 {
+			queries.Add(1)
+		}
+		if stepsOf(r) == 0 || !strings.Contains(r.FormValue("query"), vmCPU) {
+			present.ServeHTTP(w, r)
+			return
+		}
+		start, _ := strconv.Atoi(r.FormValue("start"))
+		var points []string
+		for step := range stepsOf(r) {
+			points = append(points, fmt.Sprintf(`[%d,"1.2345678901234567"]`, start+1800*step))
+		}
+		values, series := strings.Join(points, ","), make([]string, vms)
+		for i := range series {
+			series[i] = fmt.Sprintf(`{"metric":{"namespace":"team-%d","name":"virtual-machine-%d"},"values":[%s]}`, i%100, i, values)
+		}
+		fmt.Fprintf(w, `{"status":"success","data":{"resultType":"matrix","result":[%s]}}`, strings.Join(series, ","))
+	}))
+	request := raw
+	request.History = week
+	var l *cluster.Load
+	for b.Loop() {
+		queries.Store(0)
+		l = newReader(b, policy.PrometheusServer{URL: address}, load.Options{HistoryWait: time.Hour}).Read(b.Context(), &c.Snapshot, request)
+	}
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	held := float64(memory.HeapAlloc) / (1 << 20) / float64(b.N)
+	b.ReportMetric(held, "MiB-held")
+	b.ReportMetric(float64(queries.Load()), "queries")
+	if read := len(l.History.Split(1)); read != vms || l.History.Steps() != 336 || held >= 100 {
+		b.Errorf("%d steps of %d VMs take %.0f MiB, with the notes %q", l.History.Steps(), read, held, l.Notes)
 	}
 }

@@ -84,19 +84,18 @@ func FuzzAnyReplyGivesSoundReadingsOrAnError(f *testing.F) {
 	})
 }
 
-func BenchmarkReadingTheReplyFor150000Pods(b *testing.B) {
+func BenchmarkReadingTheLoadOf150000Pods(b *testing.B) {
 	body := []byte(vectorStart)
 	for i := range 150_000 {
 		body = fmt.Appendf(body, `{"metric":{"namespace":"team-%d","pod":"web-5d8f7c9b6d-%d"},"value":[1767614400.123,"0.012345678901234"]},`, i%100, i)
 	}
 	body = append(body[:len(body)-1], "]}}"...)
-	b.SetBytes(int64(len(body)))
 	b.ReportAllocs()
-	request, rest := ownQuery, healthy("a")
-	request.PodQuery = "own_pods"
+	request, rest := raw, healthy("a")
+	request.Lookback = time.Minute
 	server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.FormValue("query") == request.PodQuery {
-			canned(body).ServeHTTP(w, r)
+		if strings.Contains(r.FormValue("query"), "sum by (namespace, pod)") {
+			_, _ = w.Write(body)
 		} else {
 			rest.ServeHTTP(w, r)
 		}

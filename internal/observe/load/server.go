@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/common/config"
@@ -106,7 +107,7 @@ func (s *server) open(ctx context.Context) (*session, error) {
 		MaxIdleConnsPerHost:    16,
 		MaxResponseHeaderBytes: 1 << 20,
 	}}
-	return &session{server: s, client: client, header: header, hide: hider(token, s.spec.Headers, s.url, s.proxy)}, nil
+	return &session{server: s, client: client, header: header, decoding: &sync.Mutex{}, hide: hider(token, s.spec.Headers, s.url, s.proxy)}, nil
 }
 
 func (s *server) token(ctx context.Context) (string, error) {

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -48,6 +49,8 @@ type session struct {
 	header http.Header
 	// hide blanks the credentials in a text, since a server may echo them.
 	hide *strings.Replacer
+	// decoding is held while a reply is decoded, which takes ten times its size in memory.
+	decoding *sync.Mutex
 	// now is the time by Prometheus's own clock, once that has been read.
 	now time.Time
 	// warn, if set, is told the warnings that come with replies.
@@ -123,6 +126,9 @@ func ask[R model.Value](ctx context.Context, s *session, query func(context.Cont
 	defer cancel()
 	e := &exchange{session: s}
 	value, warnings, err := query(timed, promv1.NewAPI(e))
+	if e.answered {
+		s.decoding.Unlock()
+	}
 	switch {
 	case err != nil && timed.Err() != nil && ctx.Err() == nil:
 		return result, fmt.Errorf("%s gave no answer within %s (prometheus.timeout)", s.server, s.server.timeout)
@@ -146,7 +152,7 @@ func ask[R model.Value](ctx context.Context, s *session, query func(context.Cont
 // exchange carries one query of the Prometheus client, with the session's credentials and within the limits.
 type exchange struct {
 	*session
-	// answered is set by a whole reply with status 200, and start is how that began.
+	// answered is set by a whole reply with status 200, with which it takes the lock for decoding. start is how that began.
 	answered bool
 	start    []byte
 }
@@ -185,6 +191,7 @@ func (e *exchange) Do(ctx context.Context, request *http.Request) (*http.Respons
 		// The reply and its data are an object each, and so are a series and its labels.
 		return nil, nil, errTooManySeries
 	}
+	e.decoding.Lock()
 	e.answered, e.start = true, body[:min(len(body), maxErrorBytes)]
 	return response, body, nil
 }

@@ -71,40 +71,48 @@ func key(namespace, name string) string {
 	return namespace + "/" + name
 }
 
-// usable reports whether a sample could be an amount of use.
-func usable(value model.SampleValue) bool { return value >= 0 && value < math.MaxInt64 }
+// amounts returns the samples that could be amounts of use, by workload. Several series of one, such as its containers', add up.
+func (s *session) amounts(ctx context.Context, query string, keyOf func(model.Metric) string) (map[string]float64, error) {
+	reply, err := s.instant(ctx, query)
+	amounts := make(map[string]float64, len(reply))
+	for _, sample := range reply {
+		if key := keyOf(sample.Metric); key != "" && sample.Value >= 0 && sample.Value < math.MaxInt64 {
+			amounts[key] += float64(sample.Value)
+		}
+	}
+	return amounts, err
+}
 
-// shares reads the load of each pod or of each VM. One whose CPU is not known gets no entry, lest it pass for idle.
+// shares reads the load of each pod or of each VM. One with no first figure gets no entry, lest it pass for idle.
+func (s *session) shares(ctx context.Context, keyOf func(model.Metric) string, figures ...shareFigure) (map[string]cluster.PodLoad, error) {
+	replies, err := askAll(figures, func(figure shareFigure) (map[string]float64, error) { return s.amounts(ctx, figure.query, keyOf) })
+	shares := make(map[string]cluster.PodLoad, len(replies[0]))
+	var share cluster.PodLoad
+	for key := range replies[0] {
+		share = cluster.PodLoad{}
+		for i, figure := range figures {
+			figure.set(&share, replies[i][key])
+		}
+		shares[key] = share
+	}
+	return shares, err
+}
+
 func (a *answer) shares(ctx context.Context, s *session, whose string, keyOf func(model.Metric) string, figures []shareFigure) map[string]cluster.PodLoad {
-	replies, err := askAll(figures, func(figure shareFigure) (model.Vector, error) { return s.instant(ctx, figure.query) })
+	shares, err := s.shares(ctx, keyOf, figures...)
 	if err != nil {
 		a.note("the load of single %s is not fully known: %v", whose, err)
-	}
-	shares := make(map[string]cluster.PodLoad, len(replies[0]))
-	for i, reply := range replies {
-		for _, sample := range reply {
-			key := keyOf(sample.Metric)
-			if share, known := shares[key]; usable(sample.Value) && key != "" && (known || i == 0) {
-				figures[i].set(&share, float64(sample.Value))
-				shares[key] = share
-			}
-		}
 	}
 	return shares
 }
 
-// ownShares reads the user's podQuery. Several series of one pod, such as its containers', add up.
+// ownShares reads the user's podQuery.
 func (a *answer) ownShares(ctx context.Context, s *session) {
-	reply, err := s.instant(ctx, a.load.Request.PodQuery)
+	var err error
+	a.load.Pods, err = s.shares(ctx, podKey, shareFigure{a.load.Request.PodQuery, func(l *cluster.PodLoad, v float64) { l.Value = v }})
 	if err != nil {
 		a.note("podQuery failed: %v", err)
 		return
-	}
-	a.load.Pods = map[string]cluster.PodLoad{}
-	for _, sample := range reply {
-		if key := podKey(sample.Metric); usable(sample.Value) && key != "" {
-			a.load.Pods[key] = cluster.PodLoad{Value: a.load.Pods[key].Value + float64(sample.Value)}
-		}
 	}
 	if len(a.load.Pods) == 0 {
 		a.note("podQuery gave no usable sample with the labels namespace and pod")
