@@ -14,6 +14,8 @@ const CodePaused Code = "Paused"
 type FailureStreak struct {
 	// Pods are the first few different pods whose moves failed.
 	Pods []types.UID `json:"pods,omitempty"`
+	// Namespaces has the namespace of each of them.
+	Namespaces []string `json:"namespaces,omitempty"`
 	// LastError is why the latest one failed.
 	LastError string `json:"lastError,omitempty"`
 	// PauseCycles is the length of the last pause that the streak caused, and CyclesLeft what remains of it.

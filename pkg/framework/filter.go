@@ -37,13 +37,16 @@ func (c *Cycle) ownRefusals(pod *cluster.Pod) []cluster.Reason {
 	if !pod.Active() && c.point == BalancePoint {
 		reasons = append(reasons, cluster.Because(CodeFinished, "it has finished, so moving it balances nothing"))
 	}
-	if len(c.run.rests) > 0 {
-		rest, ok := c.run.rests[restKey{uid: pod.UID}]
-		if !ok {
-			rest, ok = c.run.rests[restKey{uid: pod.Workload().UID}]
+	if c.point == MaintenancePoint {
+		// Back-offs do not keep a node from being emptied.
+		if node := pod.Node(); c.leader == nil && !pod.Moving() && node != nil && !node.Spec.Unschedulable {
+			reasons = append(reasons, cluster.Because(CodeStale, "%s is not cordoned", node.Name))
 		}
-		if ok {
-			reasons = append(reasons, restReason(CodeResting, rest))
+	} else if len(c.run.rests) > 0 {
+		for _, key := range [...]restKey{{uid: pod.UID}, {uid: pod.Workload().UID}, namespaceKey(pod.Namespace)} {
+			if rest, ok := c.run.rests[key]; ok {
+				return append(reasons, restReason(CodeResting, rest))
+			}
 		}
 	}
 	return reasons

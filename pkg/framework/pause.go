@@ -2,9 +2,12 @@ package framework
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
@@ -45,6 +48,7 @@ func countFailure(history *cluster.History, move cluster.MoveRef, why string) {
 	streak.LastError = why
 	if len(streak.Pods) < failuresToPause && !slices.Contains(streak.Pods, move.UID) {
 		streak.Pods = append(slices.Clip(streak.Pods), move.UID)
+		streak.Namespaces = append(slices.Clip(streak.Namespaces), move.Namespace)
 	}
 	if len(streak.Pods) >= failuresToPause {
 		streak.PauseCycles = min(max(firstPause, 2*streak.PauseCycles), longestPause)
@@ -61,6 +65,61 @@ func (r *run) countEnded() {
 			r.plan.History.FailedMigrations = cluster.FailureStreak{}
 		}
 	}
+}
+
+// confinePause turns a pause that is all but wholly one namespace's doing into a back-off of
+// that namespace, if any other has a workload that may move.
+func (r *run) confinePause(ctx context.Context) error {
+	history := &r.plan.History
+	for _, streak := range []*cluster.FailureStreak{&history.FailedMigrations, &history.FailedEvictions} {
+		namespace, confined := troubledNamespace(streak)
+		if streak.CyclesLeft == 0 || !confined {
+			continue
+		}
+		if err := r.guard(ctx, nil, func(context.Context) { confined = r.othersMayMove(namespace) }); err != nil {
+			return err
+		}
+		if !confined {
+			continue
+		}
+		why := fmt.Sprintf("several moves in a row have failed in namespace %s, the last with: %s", namespace, streak.LastError)
+		rest(history, namespaceKey(namespace), r.plan.Time, failedRestCycles, why)
+		*streak = cluster.FailureStreak{}
+		reason := cluster.Because(CodeResting, "%s", why)
+		r.plan.Notes = append(r.plan.Notes, Note{Reason: reason})
+		for i := range r.plan.Moves {
+			if move := &r.plan.Moves[i]; move.Namespace == namespace {
+				move.Hold = cmp.Or(move.Hold, &reason)
+			}
+		}
+	}
+	return nil
+}
+
+// namespaceKey rests a whole namespace. Its name stands for its UID, which takes a permission to know.
+func namespaceKey(namespace string) restKey { return restKey{uid: types.UID(namespace)} }
+
+// troubledNamespace returns the namespace that all of a streak's failures but one are in.
+func troubledNamespace(streak *cluster.FailureStreak) (string, bool) {
+	failures := map[string]int{}
+	for _, namespace := range streak.Namespaces {
+		if failures[namespace]++; failures[namespace] == failuresToPause-1 {
+			return namespace, true
+		}
+	}
+	return "", false
+}
+
+func (r *run) othersMayMove(namespace string) bool {
+	for _, s := range r.scopes {
+		c := &Cycle{run: r, scope: s}
+		for _, pod := range r.view.Pods() {
+			if pod.Namespace != namespace && pod.Active() && (pod.Moving() || len(c.Movable(pod).Refusals) == 0) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // holdIfPaused holds every move during a pause, and counts this cycle off its length.

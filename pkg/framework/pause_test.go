@@ -1,6 +1,7 @@
 package framework_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -78,5 +79,27 @@ func TestMigrationsThatFailHoldTheSameCyclesMovesThoughEvictionsSucceed(t *testi
 	result := planWith(t, c, proposeAll)
 	if len(result.Moves) == 0 || result.Moves[0].Hold == nil || result.Moves[0].Hold.Code != cluster.CodePaused {
 		t.Errorf("the moves are %+v", result.Moves)
+	}
+}
+
+func TestOneNamespacesFailuresRestItAloneButThoseOfSeveralPauseAll(t *testing.T) {
+	for failing, pauses := range map[string]bool{"aaaaa": false, "aabaa": false, "aabba": true} {
+		c := frameworktest.NewCluster("a", "b")
+		for i, namespace := range failing {
+			c.AddPod(fmt.Sprint("web-", i), "a", frameworktest.InNamespace(string(namespace)))
+		}
+		act(c, planWith(t, c, proposeAll), errWebhook, time.Second)
+		c.AddPod("neighbour", "a", frameworktest.InNamespace("a"))
+		c.AddPod("stranger", "a", frameworktest.InNamespace("z"))
+
+		plan := planWith(t, c, proposeAll)
+		if held := slices.DeleteFunc(slices.Clone(plan.Moves), func(m framework.PlannedMove) bool { return m.Hold == nil }); (plan.Paused != nil) != pauses ||
+			len(plan.Moves) != 2 || held[0].Pod != "neighbour" || (len(held) == 2) != pauses {
+			t.Fatalf("%s: the pause is %v, and the moves are %+v", failing, plan.Paused, plan.Moves)
+		}
+		if c.History = plan.History; !pauses {
+			// The namespace takes no place under the limits either.
+			planWith(t, c, "maxNoOfPodsToEvictTotal: 1\n"+proposeAll).WantMoved(t, "stranger")
+		}
 	}
 }

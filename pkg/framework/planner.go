@@ -144,6 +144,9 @@ func (p *Planner) Plan(ctx context.Context, snapshot *cluster.Snapshot) (*Plan, 
 		r.rememberClasses()
 		r.observeGains()
 		r.countEnded()
+		if err := r.confinePause(ctx); err != nil {
+			return err
+		}
 		r.holdIfPaused()
 		return nil
 	})

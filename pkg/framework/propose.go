@@ -72,7 +72,7 @@ func (c *Cycle) Check(move Move) Verdict {
 func (c *Cycle) withRank(move Move) Move {
 	switch {
 	case move.Rank != "":
-	case c.point == DeschedulePoint && !move.Restart:
+	case c.point == DeschedulePoint && !move.Restart, c.point == MaintenancePoint:
 		move.Rank = Must
 	default:
 		move.Rank = Should

@@ -30,7 +30,7 @@ func (e *evictor) Filter(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason 
 	if e.args.OptIn && consent.ToEvict(pod) != consent.True {
 		reasons = append(reasons, cluster.Because(codeNotOptedIn, `optIn is set, and the VM is not annotated `+consent.Evict+`: "true"`))
 	}
-	if reason, cooling := e.cooldown(vm, c.Now()); cooling {
+	if reason, cooling := e.cooldown(vm, c.Now()); cooling && c.Point() != framework.MaintenancePoint {
 		reasons = append(reasons, reason)
 	}
 	return reasons
