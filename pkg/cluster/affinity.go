@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,15 +28,26 @@ func (v *View) termsOf(next *successor, template *corev1.Pod, specs []corev1.Pod
 	return terms
 }
 
+// selected counts the pods that a term selects.
+func (v *View) selected(t *term) *tally {
+	if t.selected == nil {
+		t.selected = v.newTally(t.topologyKey)
+		for pod := range v.selectedBy(t) {
+			t.selected.enrol(pod)
+		}
+	}
+	return t.selected
+}
+
 func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
 	for _, t := range v.termsOf(next, template, antiAffinityOf(template)) {
-		if t.selected == nil {
-			t.selected = v.newTally(t.topologyKey)
-			for pod := range v.selectedBy(t) {
-				t.selected.enrol(pod)
-			}
+		b := bar{code: PodAntiAffinity, format: "its anti-affinity keeps it from %s, which is %s"}
+		if t.exception == nil {
+			b.tally = v.selected(t)
+		} else {
+			b.tally, b.except = v.selected(t.exception.broad), v.selected(t.exception.spared)
 		}
-		next.bars = append(next.bars, bar{t.selected, PodAntiAffinity, "its anti-affinity keeps it from %s, which is %s"})
+		next.bars = append(next.bars, b)
 	}
 
 	affinity := template.Spec.Affinity
@@ -114,28 +126,56 @@ func (v *View) addRepellers(next *successor, template *corev1.Pod) {
 	for _, t := range v.repellers.selecting(template) {
 		if t.doubt.Code != "" {
 			next.doubts = append(next.doubts, t.doubt)
-		} else {
-			next.bars = append(next.bars, bar{t.holders, RepelledByPod, "%s repels it by anti-affinity, and is %s"})
+			continue
+		}
+		for _, h := range t.holders {
+			b := bar{tally: h.all, code: RepelledByPod, format: "%s repels it by anti-affinity, and is %s"}
+			if value, ok := template.Labels[h.key]; ok {
+				b.except = h.sparing[value]
+			}
+			next.bars = append(next.bars, b)
 		}
 	}
 }
 
+// holders counts the pods that have a term as anti-affinity, each with an exception on one key, or with none if that is "".
+type holders struct {
+	key string
+	all *tally
+	// sparing counts those whose exception names a value.
+	sparing map[string]*tally
+}
+
 func (v *View) indexRepellers() {
-	v.repellers = &termIndex{anchored: map[anchor][]*term{}}
+	v.repellers = &termIndex{}
 	for _, pod := range v.aloof {
 		specs := antiAffinityOf(pod.Pod)
 		for i := range specs {
 			if pod.vm != nil && keepsLaunchersApart(&specs[i]) {
 				continue
 			}
-			t := v.termOf(pod.Pod, &specs[i])
-			if t.holders == nil {
-				t.holders = v.newTally(t.topologyKey)
-				v.repellers.add(t)
-			}
-			if !slices.Contains(pod.tallies, t.holders) {
-				t.holders.enrol(pod)
-			}
+			v.addHolder(v.termOf(pod.Pod, &specs[i]), pod)
 		}
+	}
+}
+
+func (v *View) addHolder(t *term, pod *Pod) {
+	e := cmp.Or(t.exception, &exception{broad: t})
+	t = e.broad
+	if len(t.holders) == 0 {
+		v.repellers.add(t)
+	}
+	// A tally counts a pod once, so its second exception on a key needs another.
+	i := slices.IndexFunc(t.holders, func(h *holders) bool {
+		return h.key == e.key && (e.key == "" || !slices.Contains(pod.tallies, h.all))
+	})
+	if i < 0 {
+		i = len(t.holders)
+		t.holders = append(t.holders, &holders{key: e.key, all: v.newTally(t.topologyKey)})
+	}
+	h := t.holders[i]
+	h.all.enrol(pod)
+	for _, value := range e.values {
+		cached(&h.sparing, value, func() *tally { return v.newTally(t.topologyKey) }).enrol(pod)
 	}
 }

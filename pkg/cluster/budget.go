@@ -15,30 +15,29 @@ type budget struct {
 }
 
 func (v *View) indexBudgets() {
-	v.budgets = map[string][]budget{}
-	for _, object := range v.snapshot.Budgets {
+	byName := func(a, b *policyv1.PodDisruptionBudget) int { return strings.Compare(a.Name, b.Name) }
+	for _, object := range slices.SortedFunc(slices.Values(v.snapshot.Budgets), byName) {
 		// As in the Eviction API, a selector that does not parse selects nothing.
 		if selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector); err == nil {
-			v.budgets[object.Namespace] = append(v.budgets[object.Namespace], budget{object, selector})
+			v.budgets.add(budget{object, selector}, []string{object.Namespace}, selector)
 		}
-	}
-	for _, budgets := range v.budgets {
-		slices.SortFunc(budgets, func(a, b budget) int { return strings.Compare(a.object.Name, b.object.Name) })
 	}
 }
 
 // Budgets returns the disruption budgets that select a pod, sorted by name.
 func (v *View) Budgets(pod *Pod) []*policyv1.PodDisruptionBudget {
 	var selecting []*policyv1.PodDisruptionBudget
-	for _, b := range v.budgets[pod.Namespace] {
-		if b.selector.Matches(labels.Set(pod.Labels)) {
-			selecting = append(selecting, b.object)
-		}
+	for _, b := range v.budgets.find(pod.Pod, func(b budget) bool { return b.selects(pod) }) {
+		selecting = append(selecting, b.object)
 	}
 	return selecting
 }
 
-// HasBudget reports whether Budgets would return any, and allocates nothing.
+// HasBudget reports whether Budgets would return any, and is cheaper.
 func (v *View) HasBudget(pod *Pod) bool {
-	return slices.ContainsFunc(v.budgets[pod.Namespace], func(b budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
+	return slices.ContainsFunc(v.budgets.candidates(pod.Pod, make([]int, 0, 16)), func(i int) bool { return v.budgets.items[i].selects(pod) })
+}
+
+func (b budget) selects(pod *Pod) bool {
+	return b.object.Namespace == pod.Namespace && b.selector.Matches(labels.Set(pod.Labels))
 }

@@ -85,7 +85,7 @@ func (v *View) candidates(pod *Pod) nodeSet {
 	}
 
 	for _, b := range next.bars {
-		q.dropBarred(s, b.tally)
+		q.dropBarred(s, b)
 	}
 	if !q.pioneers() {
 		for _, t := range next.companions {
@@ -103,15 +103,23 @@ func (v *View) candidates(pod *Pod) nodeSet {
 	return s
 }
 
-// dropBarred takes out the domains in which a member is, but not one that only the pod itself occupies.
-func (q *question) dropBarred(s nodeSet, t *tally) {
+// dropBarred takes out the domains in which a member is, but not one that only the pod itself occupies,
+// nor one with a member that is spared.
+func (q *question) dropBarred(s nodeSet, b bar) {
+	t := b.tally
 	occupied := q.view.occupied(t)
 	for _, own := range q.gone {
 		if d := t.countedIn(own); d != nowhere {
 			t.topology.put(occupied, d, q.headcount(t, d).all > 0)
 		}
 	}
-	s.drop(occupied)
+	if b.except == nil {
+		s.drop(occupied)
+	} else {
+		for i, spared := range q.view.occupied(b.except) {
+			s[i] &^= occupied[i] &^ spared
+		}
+	}
 	for _, own := range q.gone {
 		if d := t.countedIn(own); d != nowhere {
 			t.topology.put(occupied, d, true)

@@ -14,31 +14,30 @@ import (
 type labelKey struct{ namespace, key string }
 
 // Matching yields the pods of a namespace, or with "" of all, that a selector selects: in any phase, bound
-// or not, and always in the same order. It is fast if the selector requires some label to have given values.
+// or not, and always in the same order. It is fast if the selector requires some label.
 func (v *View) Matching(namespace string, selector labels.Selector) iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		requirements, selectable := selector.Requirements()
-		if !selectable {
-			return
-		}
-		var narrowest []*Pod
-		narrowed := false
-		for i := range requirements {
-			if r := &requirements[i]; namesValues(r) {
-				if pods := v.labelled(namespace, r); !narrowed || len(pods) < len(narrowest) {
-					narrowest, narrowed = pods, true
-				}
-			}
-		}
-		if !narrowed {
-			narrowest = v.podsIn(namespace)
-		}
-		for _, pod := range narrowest {
+		for _, pod := range v.mayMatch(namespace, selector) {
 			if selector.Matches(labels.Set(pod.Labels)) && !yield(pod) {
 				return
 			}
 		}
 	}
+}
+
+// mayMatch returns the pods that have the rarest of the labels that a selector requires.
+func (v *View) mayMatch(namespace string, selector labels.Selector) []*Pod {
+	if _, selectable := selector.Requirements(); !selectable {
+		return nil
+	}
+	var narrowest []*Pod
+	narrowed := false
+	for key, values := range requiredLabels(selector) {
+		if pods := v.labelled(namespace, key, values); !narrowed || len(pods) < len(narrowest) {
+			narrowest, narrowed = pods, true
+		}
+	}
+	return narrowest
 }
 
 func namesValues(r *labels.Requirement) bool {
@@ -52,19 +51,21 @@ func distinctValues(r *labels.Requirement) []string {
 	return slices.Compact(values)
 }
 
-// labelled returns the pods that have one of the values that a requirement names.
-func (v *View) labelled(namespace string, r *labels.Requirement) []*Pod {
-	byValue := cached(&v.byLabel, labelKey{namespace, r.Key()}, func() map[string][]*Pod {
+// labelled returns the pods that have a label, as requiredLabels yields it.
+func (v *View) labelled(namespace, key string, values []string) []*Pod {
+	if key == "" {
+		return v.podsIn(namespace)
+	}
+	byValue := cached(&v.byLabel, labelKey{namespace, key}, func() map[string][]*Pod {
 		byValue := map[string][]*Pod{}
-		from, to := v.span(namespace)
-		for i := from; i < to; i++ {
-			if value, ok := v.pods[i].Labels[r.Key()]; ok {
-				byValue[value] = v.extend(byValue[value], i)
-			}
+		var all []*Pod
+		for _, i := range v.withLabelKey(namespace)[key] {
+			value := v.pods[i].Labels[key]
+			byValue[value], all = v.extend(byValue[value], int(i)), v.extend(all, int(i))
 		}
+		byValue[anyValue] = all
 		return byValue
 	})
-	values := distinctValues(r)
 	if len(values) == 1 {
 		return byValue[values[0]]
 	}
@@ -73,6 +74,20 @@ func (v *View) labelled(namespace string, r *labels.Requirement) []*Pod {
 		pods = append(pods, byValue[value]...)
 	}
 	return pods
+}
+
+// withLabelKey returns, for each key of a label in a namespace, the positions of the pods that have it.
+func (v *View) withLabelKey(namespace string) map[string][]int32 {
+	return cached(&v.byLabelKey, namespace, func() map[string][]int32 {
+		byKey := map[string][]int32{}
+		from, to := v.span(namespace)
+		for i := from; i < to; i++ {
+			for key := range v.pods[i].Labels {
+				byKey[key] = append(byKey[key], int32(i))
+			}
+		}
+		return byKey
+	})
 }
 
 func (v *View) podsIn(namespace string) []*Pod {

@@ -7,6 +7,14 @@ type nodeSet []uint64
 
 func (v *View) newNodeSet() nodeSet { return make(nodeSet, (len(v.nodes)+63)/64) }
 
+func (v *View) allNodes() nodeSet {
+	s := v.newNodeSet()
+	for i := range s {
+		s[i] = 1<<min(len(v.nodes)-64*i, 64) - 1
+	}
+	return s
+}
+
 // nodesWhere returns the set of those among the nodes that pass a test.
 func (v *View) nodesWhere(among []*Node, test func(*Node) bool) nodeSet {
 	s := v.newNodeSet()

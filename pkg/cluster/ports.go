@@ -48,7 +48,7 @@ func hostPorts(spec *corev1.PodSpec) []hostPort {
 func (v *View) addPorts(next *successor, template *corev1.Pod) {
 	for _, wanted := range hostPorts(&template.Spec) {
 		next.bars = append(next.bars, cached(&v.portBars, wanted, func() bar {
-			b := bar{v.newTally(eachNode), HostPortTaken, fmt.Sprintf("%%s holds host port %d/%s %%s", wanted.number, wanted.protocol)}
+			b := bar{tally: v.newTally(eachNode), code: HostPortTaken, format: fmt.Sprintf("%%s holds host port %d/%s %%s", wanted.number, wanted.protocol)}
 			for _, holder := range v.holdersOf(wanted.port) {
 				if holder.address == wanted.address || holder.address == anyAddress || wanted.address == anyAddress {
 					b.enrol(holder.pod)

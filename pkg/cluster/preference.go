@@ -167,7 +167,7 @@ func (v *View) attractions() *termIndex {
 	if v.attracting != nil {
 		return v.attracting
 	}
-	v.attracting = &termIndex{anchored: map[anchor][]*term{}}
+	v.attracting = &termIndex{}
 	termOf := func(pod *Pod, spec *corev1.PodAffinityTerm) *term {
 		t := v.termOf(pod.Pod, spec)
 		if len(t.requiredBy)+len(t.preferredBy) == 0 {

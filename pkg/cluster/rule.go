@@ -6,10 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 )
 
 // NodeDeleting is the code for a node that is being deleted.
@@ -85,37 +81,6 @@ func (v *View) cordonRule() *rule {
 	})
 }
 
-func tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
-	return schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, tolerations, taint, true)
-}
-
-func (v *View) taintRule(tolerations []corev1.Toleration) *rule {
-	var demand strings.Builder
-	for _, t := range tolerations {
-		for _, part := range []string{t.Key, string(t.Operator), t.Value, string(t.Effect)} {
-			demand.WriteString(part)
-			demand.WriteByte(' ')
-		}
-	}
-	return cached(&v.rules, ruleKey{UntoleratedTaint, demand.String()}, func() *rule {
-		obstacle := func(node *Node) *corev1.Taint {
-			for i := range node.Spec.Taints {
-				taint := &node.Spec.Taints[i]
-				if (taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute) && !tolerates(tolerations, taint) {
-					return taint
-				}
-			}
-			return nil
-		}
-		return &rule{
-			admitted: v.nodesWhere(v.nodes, func(node *Node) bool { return obstacle(node) == nil }),
-			why: func(node *Node) Reason {
-				return Because(UntoleratedTaint, "it does not tolerate the node's taint %s", obstacle(node).ToString())
-			},
-		}
-	})
-}
-
 // labelDemand is the labels that a node must have, sorted by key.
 type labelDemand []label
 
@@ -157,13 +122,11 @@ func (d labelDemand) met(node *Node) bool { return d.lacking(node) == nil }
 func (v *View) selectorRule(selector map[string]string) *rule {
 	demand := demandOf(selector)
 	return cached(&v.rules, ruleKey{NodeSelectorMismatch, demand.String()}, func() *rule {
-		among := v.nodes
+		admitted := v.allNodes()
 		for _, l := range demand {
-			if nodes := v.topology(l.key).labelled(l.value); len(nodes) < len(among) {
-				among = nodes
-			}
+			admitted.keep(v.nodesValued(v.topology(l.key), l.value))
 		}
-		return &rule{admitted: v.nodesWhere(among, demand.met), why: func(node *Node) Reason {
+		return &rule{admitted: admitted, why: func(node *Node) Reason {
 			return Because(NodeSelectorMismatch, "its node selector asks for %s, which the node lacks", demand.lacking(node).String())
 		}}
 	})
@@ -176,41 +139,4 @@ func (v *View) nodeAffinityRule(required *corev1.NodeSelector) *rule {
 			why:      always(Because(NodeAffinityMismatch, "the node does not meet its required node affinity")),
 		}
 	})
-}
-
-// nodesSelected returns the nodes that meet any of the terms. As for the scheduler, one that does not parse is met by none.
-func (v *View) nodesSelected(required *corev1.NodeSelector) nodeSet {
-	selector := nodeaffinity.NewLazyErrorNodeSelector(required)
-	selected := v.newNodeSet()
-	for i := range required.NodeSelectorTerms {
-		for _, node := range v.mayMeet(&required.NodeSelectorTerms[i]) {
-			if !selected.has(node) {
-				matches, _ := selector.Match(node.Node)
-				selected.put(node, matches)
-			}
-		}
-	}
-	return selected
-}
-
-// mayMeet narrows the search, since with local volumes or pinned pods there are as many terms as nodes.
-func (v *View) mayMeet(term *corev1.NodeSelectorTerm) []*Node {
-	among := v.nodes
-	narrow := func(key string, r corev1.NodeSelectorRequirement) {
-		if r.Operator != corev1.NodeSelectorOpIn {
-			return
-		}
-		if nodes := v.topology(key).labelled(r.Values...); len(nodes) < len(among) {
-			among = nodes
-		}
-	}
-	for _, r := range term.MatchExpressions {
-		narrow(r.Key, r)
-	}
-	for _, r := range term.MatchFields {
-		if r.Key == metav1.ObjectNameField {
-			narrow(eachNode, r)
-		}
-	}
-	return among
 }

@@ -106,10 +106,9 @@ func (v *View) spreadsOf(
 
 func (v *View) eligible(e eligibility, keys []string) eligibleNodes {
 	return cached(&v.eligibles, e, func() eligibleNodes {
-		nodes := v.nodesWhere(v.nodes, func(*Node) bool { return true })
+		nodes := v.allNodes()
 		for _, key := range keys {
-			domainOf := v.topology(key).domainOf
-			nodes.keep(v.nodesWhere(v.nodes, func(node *Node) bool { return domainOf[node.index] != nowhere }))
+			nodes.keep(v.topology(key).withLabel)
 		}
 		for _, r := range e.rules {
 			if r != nil {

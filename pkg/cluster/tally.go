@@ -130,7 +130,9 @@ func (q *question) headcount(t *tally, d domain) headcount {
 // bar keeps a pod out of every domain in which a member of the tally is.
 type bar struct {
 	*tally
-	code Code
+	// except, if set, counts those of the members that do not keep it out.
+	except *tally
+	code   Code
 	// format takes the name of a pod that is in the way, and its place.
 	format string
 }
@@ -143,11 +145,15 @@ func (q *question) checkBars() {
 			continue
 		}
 		n := q.headcount(b.tally, d)
+		if b.except != nil {
+			spared := q.headcount(b.except, d)
+			n = headcount{n.all - spared.all, n.going - spared.going}
+		}
 		if q.home {
 			n.all -= n.going
 		}
 		if n.all > 0 && q.refuse() {
-			q.say(b.code, b.format, q.inTheWay(b.tally, d), b.topology.place(q.node))
+			q.say(b.code, b.format, q.inTheWay(b, d), b.topology.place(q.node))
 		}
 	}
 	if q.next.overlaps {
@@ -156,14 +162,24 @@ func (q *question) checkBars() {
 }
 
 // inTheWay names a member that counts in the domain.
-func (q *question) inTheWay(t *tally, d domain) string {
-	for _, pods := range [][]*Pod{q.node.pods, t.members} {
-		for _, pod := range pods {
-			for _, s := range pod.seats() {
-				if t.domainOf(s.node) == d && t.countedIn(s) == d && (!q.home || !s.going) && !slices.Contains(q.gone, s) {
-					return pod.String()
-				}
-			}
+func (q *question) inTheWay(b *bar, d domain) string {
+	blocks := func(pod *Pod) bool {
+		seats := pod.seats()
+		return slices.ContainsFunc(seats[:], func(s seat) bool {
+			return b.domainOf(s.node) == d && b.countedIn(s) == d && (!q.home || !s.going) && !slices.Contains(q.gone, s)
+		}) && !slices.Contains(pod.tallies, b.except)
+	}
+	lists := [][]*Pod{q.node.pods, b.members}
+	if b.except != nil {
+		// The members are most of the cluster.
+		lists = lists[:1]
+		for _, node := range b.topology.nodes[d] {
+			lists = append(lists, node.pods, node.leaving)
+		}
+	}
+	for _, pods := range lists {
+		if i := slices.IndexFunc(pods, blocks); i >= 0 {
+			return pods[i].String()
 		}
 	}
 	return ""

@@ -13,18 +13,30 @@ import (
 type term struct {
 	topologyKey string
 	selector    labels.Selector
-	// namespaces is sorted, and is {NamespaceAll} for all.
-	namespaces []string
+	namespaces  namespaceScope
 	// doubt, if it has a code, says why it is not known which pods are meant.
 	doubt Reason
 
+	// exception is set if its selector has a NotIn.
+	exception *exception
+
 	// selected counts the pods that it selects, and holders those that have it as anti-affinity. Each is made when first needed.
-	selected, holders *tally
+	selected *tally
+	holders  []*holders
 	// settled is as selected, without the pods that are on their way out.
 	settled *tally
 	// requiredBy are the pods that have it as required affinity, and preferredBy counts those that have it as a preference, by weight.
 	requiredBy  []*Pod
 	preferredBy []weighted
+}
+
+// exception states a term as the pods of one term but for those of another. With mismatchLabelKeys each tenant's term
+// selects nearly every pod, and this lets all of them share one count.
+type exception struct {
+	key    string
+	values []string
+	// broad is the term without its NotIn, and spared the same with an In.
+	broad, spared *term
 }
 
 // termKey has the namespace of the term's pod only where the term names no other.
@@ -42,16 +54,37 @@ func (v *View) termOf(pod *corev1.Pod, spec *corev1.PodAffinityTerm) *term {
 		key.namespace = pod.Namespace
 	}
 	return cached(&v.terms, key, func() *term {
-		t := &term{topologyKey: spec.TopologyKey, namespaces: []string{key.namespace}}
+		t := &term{topologyKey: spec.TopologyKey, namespaces: namespaceScope{candidates: []string{key.namespace}}}
 		if key.namespace == "" {
-			t.namespaces, t.doubt = v.namespacesOf(spec)
+			t.namespaces, t.doubt = v.scopeOf(spec)
 		}
 		var err error
 		if t.selector, err = metav1.LabelSelectorAsSelector(spec.LabelSelector); err != nil {
 			t.selector, t.doubt = labels.Nothing(), Because(InvalidConstraint, "a selector in its pod affinity is invalid: %v", err)
 		}
+		if t.doubt.Code == "" && spec.LabelSelector != nil {
+			t.exception = v.exceptionOf(pod, spec)
+		}
 		return t
 	})
+}
+
+// exceptionOf takes a term apart at its last NotIn, which is where mismatchLabelKeys puts one.
+func (v *View) exceptionOf(pod *corev1.Pod, spec *corev1.PodAffinityTerm) *exception {
+	for i, r := range slices.Backward(spec.LabelSelector.MatchExpressions) {
+		if r.Operator != metav1.LabelSelectorOpNotIn {
+			continue
+		}
+		replacing := func(with ...metav1.LabelSelectorRequirement) *term {
+			changed := spec.DeepCopy()
+			changed.MatchLabelKeys, changed.MismatchLabelKeys = nil, nil
+			changed.LabelSelector.MatchExpressions = slices.Replace(changed.LabelSelector.MatchExpressions, i, i+1, with...)
+			return v.termOf(pod, changed)
+		}
+		r.Operator = metav1.LabelSelectorOpIn
+		return &exception{key: r.Key, values: r.Values, broad: replacing(), spared: replacing(r)}
+	}
+	return nil
 }
 
 // withLabelKeys adds the pod's own values of the keys to a selector. The API server
@@ -72,41 +105,20 @@ func withLabelKeys(selector *metav1.LabelSelector, pod *corev1.Pod, op metav1.La
 	return selector
 }
 
-// namespacesOf returns the namespaces that a term names or selects. In doubt it returns all.
-func (v *View) namespacesOf(spec *corev1.PodAffinityTerm) ([]string, Reason) {
-	all := []string{metav1.NamespaceAll}
-	names := slices.Clone(spec.Namespaces)
-	if spec.NamespaceSelector != nil {
-		selector, err := metav1.LabelSelectorAsSelector(spec.NamespaceSelector)
-		if err != nil {
-			return all, Because(InvalidConstraint, "a namespace selector in pod affinity is invalid: %v", err)
-		}
-		if selector.Empty() {
-			return all, Reason{}
-		}
-		if reason, unreadable := v.Unreadable(Namespaces); unreadable {
-			return all, reason
-		}
-		for _, namespace := range v.snapshot.Namespaces {
-			if selector.Matches(labels.Set(namespace.Labels)) {
-				names = append(names, namespace.Name)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), Reason{}
-}
-
 func (t *term) matches(pod *corev1.Pod) bool {
-	_, named := slices.BinarySearch(t.namespaces, pod.Namespace)
-	return (named || len(t.namespaces) == 1 && t.namespaces[0] == metav1.NamespaceAll) && t.selector.Matches(labels.Set(pod.Labels))
+	return t.selector.Matches(labels.Set(pod.Labels)) && t.namespaces.has(pod.Namespace)
 }
 
+// selectedBy searches the term's namespaces one by one, or all pods by label, whichever is less work.
 func (v *View) selectedBy(t *term) iter.Seq[*Pod] {
+	namespaces := t.namespaces.candidates
+	if len(namespaces) > 1 && len(v.mayMatch(metav1.NamespaceAll, t.selector)) < len(namespaces) {
+		namespaces = allNamespaces
+	}
 	return func(yield func(*Pod) bool) {
-		for _, namespace := range t.namespaces {
-			for pod := range v.Matching(namespace, t.selector) {
-				if !yield(pod) {
+		for _, namespace := range namespaces {
+			for _, pod := range v.mayMatch(namespace, t.selector) {
+				if t.matches(pod.Pod) && !yield(pod) {
 					return
 				}
 			}
@@ -114,70 +126,11 @@ func (v *View) selectedBy(t *term) iter.Seq[*Pod] {
 	}
 }
 
-// termIndex finds the terms that may select a pod, without trying them all.
-type termIndex struct {
-	// anchored files each term under the values of one label that it requires, and the rest are loose.
-	anchored map[anchor][]*term
-	loose    []*term
-	keys     []string
-}
+// termIndex finds the terms that select a pod.
+type termIndex struct{ index selectorIndex[*term] }
 
-// anchor has no namespace for a term that spans several.
-type anchor struct {
-	namespace string
-	label
-}
+func (x *termIndex) add(t *term) { x.index.add(t, t.namespaces.candidates, t.selector) }
 
-func (x *termIndex) add(t *term) {
-	var best []anchor
-	crowd := 0
-	requirements, _ := t.selector.Requirements()
-	for i := range requirements {
-		r := &requirements[i]
-		if !namesValues(r) {
-			continue
-		}
-		var anchors []anchor
-		others := 0
-		for _, value := range distinctValues(r) {
-			a := anchor{label: label{r.Key(), value}}
-			if len(t.namespaces) == 1 {
-				a.namespace = t.namespaces[0]
-			}
-			anchors, others = append(anchors, a), others+len(x.anchored[a])
-		}
-		if best == nil || others < crowd {
-			best, crowd = anchors, others
-		}
-	}
-	if best == nil {
-		x.loose = append(x.loose, t)
-		return
-	}
-	for _, a := range best {
-		x.anchored[a] = append(x.anchored[a], t)
-	}
-	if !slices.Contains(x.keys, best[0].key) {
-		x.keys = append(x.keys, best[0].key)
-	}
-}
-
-// selecting returns the terms that select a pod.
 func (x *termIndex) selecting(pod *corev1.Pod) []*term {
-	var found []*term
-	try := func(terms []*term) {
-		for _, t := range terms {
-			if t.matches(pod) {
-				found = append(found, t)
-			}
-		}
-	}
-	try(x.loose)
-	for _, key := range x.keys {
-		if value, ok := pod.Labels[key]; ok {
-			try(x.anchored[anchor{pod.Namespace, label{key, value}}])
-			try(x.anchored[anchor{metav1.NamespaceAll, label{key, value}}])
-		}
-	}
-	return found
+	return x.index.find(pod, func(t *term) bool { return t.matches(pod) })
 }

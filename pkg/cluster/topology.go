@@ -4,9 +4,10 @@ package cluster
 type topology struct {
 	key string
 	// domainOf is by node index, and is nowhere for a node that lacks the label.
-	domainOf []domain
-	byValue  map[string]domain
-	nodes    [][]*Node
+	domainOf  []domain
+	withLabel nodeSet
+	byValue   map[string]domain
+	nodes     [][]*Node
 	// sets repeats nodes where there are so few domains that they are best ruled out one by one.
 	sets []nodeSet
 }
@@ -17,15 +18,23 @@ const nowhere domain = -1
 
 const (
 	fewDomains = 32
+	// Past manyKeys topologies, it pays to find out which labels no node has.
+	manyKeys = 64
 
-	// No label has these keys: each node is a domain of eachNode, and all are the one domain of wholeCluster.
+	// No label has these keys: each node is a domain of eachNode, all are the one domain of wholeCluster, and noNode has none.
 	eachNode     = " node"
 	wholeCluster = " cluster"
+	noNode       = " none"
 )
 
 func (v *View) topology(key string) *topology {
 	return cached(&v.topologies, key, func() *topology {
-		t := &topology{key: key, domainOf: make([]domain, len(v.nodes)), byValue: map[string]domain{}}
+		if len(v.topologies) > manyKeys && !v.isNodeLabel(key) {
+			unused := *v.topology(noNode)
+			unused.key = key
+			return &unused
+		}
+		t := &topology{key: key, domainOf: make([]domain, len(v.nodes)), withLabel: v.newNodeSet(), byValue: map[string]domain{}}
 		for i, node := range v.nodes {
 			value, labelled := node.Labels[key]
 			if key == eachNode {
@@ -34,6 +43,7 @@ func (v *View) topology(key string) *topology {
 				t.domainOf[i] = nowhere
 				continue
 			}
+			t.withLabel.put(node, true)
 			d, known := t.byValue[value]
 			if !known {
 				d = domain(len(t.nodes))
@@ -50,19 +60,24 @@ func (v *View) topology(key string) *topology {
 	})
 }
 
-// labelled returns the nodes on which the label has one of the values.
-func (t *topology) labelled(values ...string) []*Node {
-	var nodes []*Node
-	for _, value := range values {
-		d, ok := t.byValue[value]
-		if ok && len(values) == 1 {
-			return t.nodes[d]
-		}
-		if ok {
-			nodes = append(nodes, t.nodes[d]...)
+// labelled returns the nodes on which the label has a value.
+func (t *topology) labelled(value string) []*Node {
+	if d, ok := t.byValue[value]; ok {
+		return t.nodes[d]
+	}
+	return nil
+}
+
+func (v *View) isNodeLabel(key string) bool {
+	if v.nodeLabels == nil {
+		v.nodeLabels = map[string]bool{eachNode: true, wholeCluster: true, noNode: true}
+		for _, node := range v.nodes {
+			for key := range node.Labels {
+				v.nodeLabels[key] = true
+			}
 		}
 	}
-	return nodes
+	return v.nodeLabels[key]
 }
 
 // put adds a domain's nodes to a set, or takes them out.

@@ -22,7 +22,7 @@ type View struct {
 
 	namespaces map[string]*corev1.Namespace
 	claims     map[types.NamespacedName]*corev1.PersistentVolumeClaim
-	budgets    map[string][]budget
+	budgets    selectorIndex[budget]
 	// aloof are the active pods with required anti-affinity.
 	aloof []*Pod
 	// changed lists, in order, each node whose free room a move has changed.
@@ -34,28 +34,32 @@ type View struct {
 
 // lazyIndexes gain an entry when a question first needs it. Only tallies and vacancies change with a move.
 type lazyIndexes struct {
-	byLabel      map[labelKey]map[string][]*Pod
-	topologies   map[string]*topology
-	rules        map[ruleKey]*rule
-	hostCPUs     map[hostCPU]*rule
-	vacancies    map[amount]*vacancy
-	portHolders  map[port][]portHolder
-	portBars     map[hostPort]bar
-	volumes      map[string]*corev1.PersistentVolume
-	reaches      map[reach]nodeSet
-	claimUsers   map[string]map[string][]*Pod
-	claimTallies map[types.NamespacedName]*tally
-	attached     attachIndex
-	tenants      map[string]*tenant
-	quotas       map[string][]*corev1.ResourceQuota
-	terms        map[termKey]*term
-	termLists    map[termList]*termList
-	companions   map[*termList][]*tally
-	repellers    *termIndex
-	attracting   *termIndex
-	nodeScores   map[string]*nodeScores
-	eligibles    map[eligibility]eligibleNodes
-	spreads      map[spreadKey]spreadCount
+	byLabel           map[labelKey]map[string][]*Pod
+	byLabelKey        map[string]map[string][]int32
+	namespacesByLabel map[label][]string
+	nodeLabels        map[string]bool
+	taints            *taintIndex
+	topologies        map[string]*topology
+	rules             map[ruleKey]*rule
+	hostCPUs          map[hostCPU]*rule
+	vacancies         map[amount]*vacancy
+	portHolders       map[port][]portHolder
+	portBars          map[hostPort]bar
+	volumes           map[string]*corev1.PersistentVolume
+	reaches           map[reach]nodeSet
+	claimUsers        map[string]map[string][]*Pod
+	claimTallies      map[types.NamespacedName]*tally
+	attached          attachIndex
+	tenants           map[string]*tenant
+	quotas            map[string][]*corev1.ResourceQuota
+	terms             map[termKey]*term
+	termLists         map[termList]*termList
+	companions        map[*termList][]*tally
+	repellers         *termIndex
+	attracting        *termIndex
+	nodeScores        map[string]*nodeScores
+	eligibles         map[eligibility]eligibleNodes
+	spreads           map[spreadKey]spreadCount
 
 	// gone and scratch are reused from one question to the next.
 	gone    []seat

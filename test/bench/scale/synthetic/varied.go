@@ -50,7 +50,7 @@ func (s Shape) Objects(nodes int) iter.Seq[runtime.Object] {
 		}
 		placement := placePods(r, nodes, podCounts)
 		if s == Tenants {
-			// A workload's replicas share a pool, but for a few that straddle two.
+			// This puts all of a workload's replicas in one pool.
 			slices.Sort(placement)
 		}
 		var template *corev1.Pod
