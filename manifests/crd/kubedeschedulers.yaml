@@ -53,10 +53,10 @@ spec:
                       - KubeVirtRelieveAndMigrate
                       - DevKubeVirtRelieveAndMigrate
                 deschedulingIntervalSeconds:
-                  description: The time from the start of one cycle to the start of the next.
+                  description: The time from the start of one cycle to the start of the next. With 0, one cycle runs.
                   type: integer
                   format: int32
-                  minimum: 1
+                  minimum: 0
                 mode:
                   description: Predictive only plans. Automatic moves workloads.
                   type: string

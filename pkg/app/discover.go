@@ -17,7 +17,7 @@ import (
 // has a cluster calls it before it loads the policy. It asks nothing for a policy that is written out in full.
 func (f *policyFlags) discover(ctx context.Context, config *rest.Config) error {
 	if f.file != "" {
-		text, err := readPolicyFile(f.file)
+		text, err := f.readFile()
 		if err != nil {
 			return err
 		}

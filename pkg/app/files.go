@@ -24,6 +24,8 @@ func readInput(cmd *cobra.Command, path string, read func(io.Reader) error) erro
 		}
 		defer file.Close()
 		name, in = path, file
+	} else if policy := cmd.Flag(policyFileFlag); policy != nil && policy.Value.String() == "-" {
+		return usageErrorf("standard input can hold only one file, and --%s has it", policyFileFlag)
 	}
 	if err := read(in); err != nil {
 		return fmt.Errorf("%s: %s", name, report.Safe(err.Error()))

@@ -140,3 +140,19 @@ func TestBesideOpenShiftsOwnDeschedulerARunPlansButWritesNothing(t *testing.T) {
 	awaitEvicted(t, server, "web")
 	awaitCondition(t, server, "Acting=True Automatic")
 }
+
+func TestAnIntervalOfZeroEndsTheRunAfterOneCycle(t *testing.T) {
+	t.Parallel()
+	for _, before := range []string{"deschedulingIntervalSeconds: 0, mode: Automatic", "deschedulingIntervalSeconds: 3600"} {
+		c := frameworktest.NewCluster("a", "b")
+		c.AddPod("web", "a")
+		server := apitest.Start(t, &c.Snapshot)
+		putResource(t, server, before)
+		p := startRun(t, server.URL, watchingResource)
+		p.awaitLog("Policy loaded")
+		putResource(t, server, "deschedulingIntervalSeconds: 0, mode: Automatic")
+		if err := p.wait(); err != nil || evicted(server) != "web" {
+			t.Errorf("after %s: evicted %q, and ended with %v", before, evicted(server), err)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -15,10 +16,14 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )
 
+const policyFileFlag = "policy-config-file"
+
 // policyFlags are how every command is told its policy.
 type policyFlags struct {
 	file    string
 	options policy.Options
+	// stdin reads standard input, once however often the policy is loaded.
+	stdin func() ([]byte, error)
 
 	// resource can be given only if offersResource is set. resourceText is its spec, once fetch has run.
 	resource       objectName
@@ -27,15 +32,16 @@ type policyFlags struct {
 }
 
 func (f *policyFlags) addTo(cmd *cobra.Command) {
+	f.stdin = sync.OnceValues(func() ([]byte, error) { return readPolicy(cmd.InOrStdin()) })
 	flags := cmd.Flags()
-	flags.StringVar(&f.file, "policy-config-file", "", "File that holds the policy, or a KubeDescheduler.")
+	flags.StringVar(&f.file, policyFileFlag, "", `File that holds the policy, or a KubeDescheduler. "-" is standard input.`)
 	flags.StringSliceVar(&f.options.Profiles, "profiles", nil, "Built-in profiles to run or, with a policy file, which of its profiles.")
 	flags.StringVar(&f.options.PrometheusURL, "prometheus-url", "", "Address of the Prometheus to read load from. It replaces the one in a policy file.")
 	flags.StringVar(&f.options.PrometheusTokenFile, "prometheus-token-file", "", "File that holds the bearer token for Prometheus. The kubeconfig's is never sent.")
 	flags.StringVar(&f.options.PrometheusCAFile, "prometheus-ca-file", "", "File that holds the CA of Prometheus's certificate, in PEM form.")
 	flags.DurationVar(&f.options.LoadWindow, "load-window", 0, "How far back a reading of load averages, in place of the policy's window (1m). One that spans too few scrapes is widened.")
 	flags.BoolVar(&f.options.VMOptIn, "vm-opt-in", false, `Move only those VMs that are annotated descheduler.alpha.kubernetes.io/evict: "true".`)
-	cobra.CheckErr(cmd.MarkFlagFilename("policy-config-file", "yaml", "yml", "json"))
+	cobra.CheckErr(cmd.MarkFlagFilename(policyFileFlag, "yaml", "yml", "json"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("profiles", completeProfiles))
 }
 
@@ -91,11 +97,11 @@ func (f *policyFlags) load(registry framework.Registry) (*framework.Planner, pol
 	case f.file == "":
 		p, problems = f.options.Expand()
 	default:
-		data, err := readPolicyFile(f.file)
+		data, err := f.readFile()
 		if err != nil {
 			return nil, nil, err
 		}
-		p, problems = f.options.Read(f.file, data)
+		p, problems = f.options.Read(f.fileName(), data)
 	}
 	planner, problems := assemble(registry, p, problems)
 	return planner, problems, nil
@@ -114,14 +120,29 @@ func assemble(registry framework.Registry, p *policy.Policy, problems policy.Pro
 	return planner, problems
 }
 
-// readPolicyFile stops just past the size at which a policy is refused, so that an endless file stays out of memory.
-func readPolicyFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
+// fileName is what messages call the policy's file.
+func (f *policyFlags) fileName() string {
+	if f.file == "-" {
+		return "standard input"
+	}
+	return f.file
+}
+
+func (f *policyFlags) readFile() ([]byte, error) {
+	if f.file == "-" {
+		return f.stdin()
+	}
+	file, err := os.Open(f.file)
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, document.MaxBytes+1))
+	return readPolicy(file)
+}
+
+// readPolicy stops just past the size at which a policy is refused, so that an endless file stays out of memory.
+func readPolicy(in io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(in, document.MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}

@@ -2,7 +2,6 @@ package app
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -54,8 +53,10 @@ func (e *edits) take(ctx context.Context, p *policy.Policy, problems policy.Prob
 	settings, isResource := p.Settings()
 	acts := len(p.Profiles) == 0 || slices.ContainsFunc(p.Profiles, func(profile policy.Profile) bool { return !profile.DryRun })
 	e.orders.Planner, e.orders.DryRun = planner, e.dryRun || settings.DryRun || !acts
-	if e.orders.Interval = cmp.Or(settings.Interval, e.orders.Interval); e.interval != nil {
+	if e.interval != nil {
 		e.orders.Interval = *e.interval
+	} else if settings.Interval > 0 || settings.Once {
+		e.orders.Interval = settings.Interval
 	}
 	if isResource {
 		e.onSettings(settings)
@@ -76,12 +77,12 @@ type fileSource struct {
 func (s fileSource) Config(ctx context.Context) loop.Config {
 	switch {
 	case s.flags.file != "":
-		text, err := readPolicyFile(s.flags.file)
+		text, err := s.flags.readFile()
 		if err != nil {
 			s.text, s.orders.Invalid = nil, err
 			break
 		}
-		s.read(ctx, s.flags.file, text, s.flags.options)
+		s.read(ctx, s.flags.fileName(), text, s.flags.options)
 	case s.orders.Planner == nil:
 		p, problems := s.flags.options.Expand()
 		s.take(ctx, p, problems)

@@ -30,7 +30,7 @@ a warning and goes on.`,
 			if err != nil {
 				return err
 			}
-			if _, err := io.WriteString(cmd.OutOrStdout(), verdict(cmp.Or(flags.file, "the choice of profiles"), problems)); err != nil {
+			if _, err := io.WriteString(cmd.OutOrStdout(), verdict(cmp.Or(flags.fileName(), "the choice of profiles"), problems)); err != nil {
 				return err
 			}
 			if len(problems) > 0 {

@@ -15,7 +15,7 @@ var (
 	dryRunOn     = regexp.MustCompile(`(?i)\bdry[-_]?run["']?\s*[:=]\s*["']?(t|y|on|1)`)
 	resourceKind = regexp.MustCompile(`\b` + kubeDeschedulerKind + `\b`)
 	automatic    = regexp.MustCompile(`\bmode["']?\s*:\s*["']?Automatic\b`)
-	resting      = regexp.MustCompile(`(?i)\b(mode|managementState)["']?\s*:\s*["']?(Predictive|Unmanaged|Removed)`)
+	notActing    = regexp.MustCompile(`(?i)\b(mode|managementState)["']?\s*:\s*["']?(Predictive|Unmanaged|Removed)`)
 
 	turnedOn   = regexp.MustCompile(`(?i)^(t|y|on|1)`)
 	overridden = regexp.MustCompile(`the one on line (\d+) is ignored`)
@@ -37,10 +37,10 @@ func AsksForDryRun(data []byte) bool {
 	// Where the resource can be parsed, older copies of it in annotations must not count.
 	if problems.Err() == nil && found.root.TextAt("kind") == kubeDeschedulerKind {
 		state := found.root.TextAt("spec", "managementState")
-		rests, known := stateRests[state]
-		return !modeActs[found.root.TextAt("spec", "mode")] || rests || (!known && state != "")
+		paused, known := statePauses[state]
+		return !modeActs[found.root.TextAt("spec", "mode")] || paused || (!known && state != "")
 	}
-	return resting.Match(text) || (resourceKind.Match(text) && !automatic.Match(text))
+	return notActing.Match(text) || (resourceKind.Match(text) && !automatic.Match(text))
 }
 
 // heedIgnoredDryRun keeps a policy from acting if a key that is ignored asks for a dry run.

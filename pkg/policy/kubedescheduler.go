@@ -18,6 +18,8 @@ const (
 type Settings struct {
 	// Interval is the time between cycles, or 0 if the resource gives none.
 	Interval time.Duration
+	// Once is true if the resource gives an interval of 0, which asks for one cycle.
+	Once bool
 	// DryRun is true unless the mode is Automatic and the resource is managed.
 	// Each profile's DryRun is set to match.
 	DryRun bool
@@ -74,9 +76,9 @@ type observedConfig struct {
 }
 
 var (
-	modeActs   = map[string]bool{"Automatic": true, "Predictive": false}
-	stateRests = map[string]bool{"Managed": false, "Force": false, "Unmanaged": true, "Removed": true}
-	verbosity  = map[string]int{"Normal": 2, "Debug": 4, "Trace": 6, "TraceAll": 8}
+	modeActs    = map[string]bool{"Automatic": true, "Predictive": false}
+	statePauses = map[string]bool{"Managed": false, "Force": false, "Unmanaged": true, "Removed": true}
+	verbosity   = map[string]int{"Normal": 2, "Debug": 4, "Trace": 6, "TraceAll": 8}
 )
 
 func decodeKubeDescheduler(c candidate, o Options) (*Policy, Problems) {
@@ -124,25 +126,26 @@ func withCurrentNames(names []string) []string {
 
 func (e *expansion) settings(spec kubeDeschedulerSpec) Settings {
 	oneOf(e, "spec.mode", &spec.Mode, modeActs)
-	oneOf(e, "spec.managementState", &spec.ManagementState, stateRests)
+	oneOf(e, "spec.managementState", &spec.ManagementState, statePauses)
 	oneOf(e, "spec.logLevel", &spec.LogLevel, verbosity)
 	oneOf(e, "spec.operatorLogLevel", &spec.OperatorLogLevel, verbosity)
 	var observed observedConfig
 	if len(spec.ObservedConfig) > 0 && json.Unmarshal(spec.ObservedConfig, &observed) != nil {
 		e.add(Error, "spec.observedConfig", "must have the form {servingInfo: {minTLSVersion: NAME, cipherSuites: [NAME]}}")
 	}
-	predictive, rests := !modeActs[spec.Mode], stateRests[spec.ManagementState]
+	predictive, paused := !modeActs[spec.Mode], statePauses[spec.ManagementState]
 	settings := Settings{
-		DryRun:          rests || predictive && !e.IgnoreMode,
-		ModeIgnored:     !rests && predictive && e.IgnoreMode,
+		DryRun:          paused || predictive && !e.IgnoreMode,
+		ModeIgnored:     !paused && predictive && e.IgnoreMode,
 		Verbosity:       max(verbosity[spec.LogLevel], verbosity[spec.OperatorLogLevel]),
 		TLSMinVersion:   observed.ServingInfo.MinTLSVersion,
 		TLSCipherSuites: observed.ServingInfo.CipherSuites,
 	}
-	if seconds := spec.DeschedulingIntervalSeconds; seconds != nil && *seconds < 1 {
-		e.add(Error, "spec.deschedulingIntervalSeconds", "must be at least 1")
+	if seconds := spec.DeschedulingIntervalSeconds; seconds != nil && *seconds < 0 {
+		e.add(Error, "spec.deschedulingIntervalSeconds", "must not be negative")
 	} else if seconds != nil {
 		settings.Interval = time.Duration(*seconds) * time.Second
+		settings.Once = *seconds == 0
 	}
 	return settings
 }

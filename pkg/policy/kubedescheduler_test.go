@@ -155,7 +155,7 @@ func TestOnlyAManagedAutomaticResourceActs(t *testing.T) {
 
 func TestEveryFaultOfAResourceIsOnItsLine(t *testing.T) {
 	_, problems := policy.Read("p.yaml", []byte(resourceHeader+`  mode: automatic
-  deschedulingIntervalSeconds: 0
+  deschedulingIntervalSeconds: -1
   evictionLimits: {total: -1}
   podLifetime: 1h
   profiles:
@@ -179,7 +179,7 @@ func TestEveryFaultOfAResourceIsOnItsLine(t *testing.T) {
 	const custom = ": spec.profileCustomizations."
 	wantProblems(t, problems,
 		`error: p.yaml:5: spec.mode: must be one of Automatic, Predictive, not "automatic" (did you mean "Automatic"?)`,
-		"error: p.yaml:6: spec.deschedulingIntervalSeconds: must be at least 1",
+		"error: p.yaml:6: spec.deschedulingIntervalSeconds: must not be negative",
 		"error: p.yaml:7: spec.evictionLimits.total: must be a whole number, 0 or more",
 		`warning: p.yaml:8: spec: unknown field "podLifetime" (it belongs under spec.profileCustomizations`,
 		"error: p.yaml:11: spec.profiles[1]: KubeVirtRelieveAndMigrate and LongLifecycle cannot run together: they balance",

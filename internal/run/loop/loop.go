@@ -122,6 +122,9 @@ func (l *Loop) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
+		if l.config.Interval == 0 {
+			return err // an edit asked for a last cycle
+		}
 		wait := l.config.Interval - time.Since(began)
 		// A cycle that sent moves has used its limits, so the next one waits for its time.
 		if err != nil && !l.sentMoves {
