@@ -23,6 +23,7 @@ render() {
 }
 
 render base/rbac.yaml
+render base/state.yaml
 render base/admission.yaml
 render base/deployment.yaml --set policyConfigMap=descheduler-policy
 render overlays/cronjob/cronjob.yaml --set policyConfigMap=descheduler-policy,kind=CronJob

@@ -51,6 +51,8 @@ type Cache interface {
 type Actor struct {
 	// Permit, if set, is asked before each write. Its error stops the act.
 	Permit func() error
+	// Pause, if set, is asked before each move. Its error stops the act.
+	Pause func(context.Context) (*cluster.Pause, error)
 	// OnOutcome, if set, is told of each move as soon as the API server has answered.
 	OnOutcome func(framework.Outcome)
 
@@ -195,6 +197,11 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 	for i, move := range checked.Moves {
 		if err := out.makeWay(move); err != nil {
 			return nil, err
+		}
+		if a.Pause != nil {
+			if result.History.Pause, err = a.Pause(ctx); err != nil {
+				return nil, err
+			}
 		}
 		if err := a.permitted(ctx); err != nil {
 			return nil, err

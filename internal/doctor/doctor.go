@@ -24,6 +24,8 @@ type Exam struct {
 	Account types.NamespacedName
 	// Resource is the KubeDescheduler that a run would follow, if any.
 	Resource types.NamespacedName
+	// State is the ConfigMap in which a run would keep its state, if any.
+	State types.NamespacedName
 	// Observe takes a snapshot with load readings and the pods' images.
 	Observe func(context.Context) (*cluster.Snapshot, error)
 }

@@ -76,6 +76,12 @@ func (e Exam) permissions(snapshot *cluster.Snapshot) []permission {
 			})
 		}
 	}
+	if e.State.Name != "" {
+		needed = append(needed, permission{
+			resource: "configmaps", namespace: e.State.Namespace, name: e.State.Name,
+			verbs: []string{"get", "list", "watch", "patch"}, use: "see a pause, and keep back-offs and the record of moves", optional: true,
+		})
+	}
 	if e.Resource.Name != "" {
 		resource := openshift.KubeDeschedulers.GroupResource().String()
 		needed = append(needed,

@@ -27,12 +27,21 @@ type Object struct {
 
 // Follow watches one object, which need not exist yet, until the context ends or Close is called.
 func Follow(ctx context.Context, config *rest.Config, resource schema.GroupVersionResource, key types.NamespacedName) (*Object, error) {
+	return follow(ctx, config, resource, key, true)
+}
+
+// FollowIfAllowed is Follow for an object that a run can do without. If it is denied, it is asked for ever more seldom.
+func FollowIfAllowed(ctx context.Context, config *rest.Config, resource schema.GroupVersionResource, key types.NamespacedName) (*Object, error) {
+	return follow(ctx, config, resource, key, false)
+}
+
+func follow(ctx context.Context, config *rest.Config, resource schema.GroupVersionResource, key types.NamespacedName, essential bool) (*Object, error) {
 	a, err := newAPI(config)
 	if err != nil {
 		return nil, err
 	}
 	o := &Object{key: key, mirror: a.mirror(a.untyped(resource, key.Namespace, byName(key))), changed: make(chan struct{}, 1)}
-	o.mirror.essential = true
+	o.mirror.essential = essential
 	o.mirror.store.onChange = func(bool) {
 		select {
 		case o.changed <- struct{}{}:

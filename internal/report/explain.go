@@ -108,7 +108,7 @@ func (x Explainer) Explain(ctx context.Context, subject Subject) (*Explanation, 
 		}
 	}
 	var obstacles []cluster.Code
-	e.Verdict, obstacles = e.judge(pod, where(x.Plan.InFlight, func(f Flight) bool { return f.Workload == workload }))
+	e.Verdict, obstacles = e.judge(pod, where(x.Plan.InFlight, func(f PastMove) bool { return f.Workload == workload }))
 	e.Advice = adviceFor(obstacles)
 	return e, nil
 }
@@ -168,7 +168,7 @@ func (x Explainer) Subjects(yield func(Subject) bool) {
 }
 
 // judge returns the verdict on a workload, and the codes of what stands in its way.
-func (e *Explanation) judge(pod *cluster.Pod, flights []Flight) (verdict string, obstacles []cluster.Code) {
+func (e *Explanation) judge(pod *cluster.Pod, flights []PastMove) (verdict string, obstacles []cluster.Code) {
 	if len(flights) > 0 {
 		return fmt.Sprintf("It is on its way from %s to %s.", flights[0].From, cmp.Or(flights[0].To, "another node")), nil
 	}

@@ -29,9 +29,11 @@ type Plan struct {
 	Time            time.Time `json:"time"`
 	// Cluster is the UID of the namespace kube-system, if that could be read.
 	Cluster types.UID `json:"cluster,omitempty"`
+	// Paused is why every move is held.
+	Paused *cluster.Reason `json:"paused,omitempty"`
 
 	Moves    []Move                  `json:"moves"`
-	InFlight []Flight                `json:"inFlight,omitempty"`
+	InFlight []PastMove              `json:"inFlight,omitempty"`
 	Taints   []framework.TaintChange `json:"taints,omitempty"`
 	// Nodes has an entry for each node, or, where balancers assessed it, one for each of their profiles.
 	Nodes    []Node              `json:"nodes"`
@@ -105,13 +107,6 @@ type Move struct {
 	Checksum string          `json:"checksum,omitempty"`
 }
 
-// Flight is a move that is under way, whoever began it.
-type Flight struct {
-	Workload `json:",inline"`
-	From     string `json:"from"`
-	To       string `json:"to,omitempty"`
-}
-
 // Stay is a workload that a strategy would have liked to move.
 type Stay struct {
 	Workload `json:",inline"`
@@ -163,7 +158,7 @@ type Blocker struct {
 func NewPlan(view *cluster.View, plan *framework.Plan) *Plan {
 	p := &Plan{
 		TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: planKind},
-		Time:     plan.Time.UTC().Truncate(time.Second), Cluster: ClusterOf(view.Snapshot()),
+		Time:     plan.Time.UTC().Truncate(time.Second), Cluster: ClusterOf(view.Snapshot()), Paused: plan.Paused,
 		Moves: []Move{}, Nodes: []Node{}, Taints: plan.Taints, Notes: slices.Clone(plan.Notes), Failures: plan.Failures,
 	}
 	moved := map[types.UID]bool{}
@@ -176,7 +171,7 @@ func NewPlan(view *cluster.View, plan *framework.Plan) *Plan {
 		})
 	}
 	for _, f := range view.Flights() {
-		flight := Flight{Workload: workloadOf(f.Pod), From: f.From.Name}
+		flight := PastMove{Workload: workloadOf(f.Pod), From: f.From.Name}
 		if f.To != nil {
 			flight.To = f.To.Name
 		}

@@ -19,6 +19,9 @@ var classStyles = map[cluster.Class]style{cluster.Hot: red, cluster.Warm: green,
 func (plan *Plan) Print(w io.Writer, t Terminal) error {
 	p := t.page()
 	p.say(0, bold, "%s", plan.headline())
+	if plan.Paused != nil {
+		p.say(0, yellow, "No move starts: %s.", plan.Paused)
+	}
 	p.blank()
 	p.nodes(plan)
 	p.moves(plan.Moves)
@@ -170,7 +173,7 @@ func (p *page) moves(moves []Move) {
 	more()
 }
 
-func (p *page) flights(flights []Flight) {
+func (p *page) flights(flights []PastMove) {
 	if len(flights) == 0 {
 		return
 	}

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - rbac.yaml
+  - state.yaml
   - admission.yaml
   - deployment.yaml
 configMapGenerator:

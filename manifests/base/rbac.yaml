@@ -48,7 +48,7 @@ rules:
     resources: [events]
     verbs: [create]
 ---
-# For people who run `descheduler plan` and `descheduler explain`. It is bound to nobody.
+# For people who run `descheduler plan`, `explain` and `history`. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -81,6 +81,10 @@ rules:
     verbs: [get]
   - apiGroups: [operator.openshift.io]
     resources: [kubedeschedulers]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [descheduler-state]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/run/apply"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
@@ -18,6 +16,7 @@ import (
 type applyFlags struct {
 	policy  policyFlags
 	cluster clusterFlags
+	state   stateFlags
 	maxAge  time.Duration
 	wait    bool
 }
@@ -49,6 +48,7 @@ It exits with 1 if a move was refused or failed. A skipped move is no failure.`,
 	flags.policy.options.IgnoreMode = true
 	flags.policy.addWithResourceTo(cmd)
 	flags.cluster.addTo(cmd)
+	flags.state.addTo(cmd)
 	cmd.Flags().DurationVar(&flags.maxAge, "max-age", time.Hour, "Refuse a plan that is older, since load is not read again. 0 allows any age.")
 	cmd.Flags().BoolVar(&flags.wait, "wait", true, "Follow the moves until they end.")
 	return cmd
@@ -69,7 +69,7 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), "The plan has no moves.")
 		return err
 	}
-	if age := f.now(cmd.Context()).Sub(plan.Time); f.maxAge > 0 && age > f.maxAge {
+	if age := f.cluster.now(cmd.Context()).Sub(plan.Time); f.maxAge > 0 && age > f.maxAge {
 		return fmt.Errorf("the plan is of the cluster as it was %s ago, and load may have changed; plan again, or raise --max-age", age.Round(time.Second))
 	}
 	planner, err := f.planner(cmd, registry, plan)
@@ -80,21 +80,11 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 	if err != nil {
 		return err
 	}
-	tally, err := apply.Run(cmd.Context(), config, planner, plan, apply.Options{Progress: cmd.OutOrStdout(), Wait: f.wait})
+	tally, err := apply.Run(cmd.Context(), config, planner, plan, apply.Options{Progress: cmd.OutOrStdout(), Wait: f.wait, State: f.state.key(&f.cluster)})
 	if err == nil && tally.Failed > 0 {
 		return errReported
 	}
 	return err
-}
-
-// now goes by the API server's clock, as the plan's time does. A cluster that is out of reach is reported after the plan's own faults.
-func (f *applyFlags) now(ctx context.Context) time.Time {
-	if config, err := f.cluster.restConfig(); err == nil {
-		if now, err := observe.Now(ctx, config); err == nil {
-			return now
-		}
-	}
-	return time.Now()
 }
 
 func (f *applyFlags) planner(cmd *cobra.Command, registry framework.Registry, plan *report.Plan) (*framework.Planner, error) {

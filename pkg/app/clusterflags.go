@@ -2,13 +2,16 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report/release"
 )
 
@@ -52,6 +55,16 @@ func (f *clusterFlags) restConfig() (*rest.Config, error) {
 	config.UserAgent = fmt.Sprintf("descheduler/%s (%s) evenkeel", info.GitVersion, info.Platform)
 	config.WarningHandler = rest.NoWarnings{}
 	return config, nil
+}
+
+// now goes by the API server's clock, as plans and the state do. Whether the cluster can be reached is left to the next request.
+func (f *clusterFlags) now(ctx context.Context) time.Time {
+	if config, err := f.restConfig(); err == nil {
+		if now, err := observe.Now(ctx, config); err == nil {
+			return now
+		}
+	}
+	return time.Now()
 }
 
 // namespace returns that of the kubeconfig's context, or "default".

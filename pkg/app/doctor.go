@@ -19,6 +19,7 @@ const chartProfile = "KubeVirtRelieveAndMigrate"
 type doctorFlags struct {
 	policy  policyFlags
 	cluster clusterFlags
+	state   stateFlags
 	account objectName
 	all     bool
 }
@@ -40,6 +41,7 @@ It exits with 1 on any failure. Warnings alone exit with 0.`,
 	}
 	f.policy.addWithResourceTo(cmd)
 	f.cluster.addTo(cmd)
+	f.state.addTo(cmd)
 	cmd.Flags().Var(&f.account, "service-account", "Service account whose permissions to check, in place of your own.")
 	cmd.Flags().BoolVar(&f.all, "all", false, "List every node or VM of a finding, not the first few.")
 	return cmd
@@ -76,8 +78,8 @@ func (f *doctorFlags) run(cmd *cobra.Command, registry framework.Registry) error
 		Needs:    wants.Needs,
 		Client:   client,
 		Account:  f.account.NamespacedName,
-		Resource: f.policy.resource.NamespacedName,
-		Observe:  func(ctx context.Context) (*cluster.Snapshot, error) { return observe.Once(ctx, config, wants) },
+		Resource: f.policy.resource.NamespacedName, State: f.state.keyIn(cmp.Or(f.account.Namespace, f.cluster.home())),
+		Observe: func(ctx context.Context) (*cluster.Snapshot, error) { return observe.Once(ctx, config, wants) },
 	}.Run(cmd.Context())
 	if err = cmp.Or(err, undiscovered); err != nil {
 		return err

@@ -2,6 +2,8 @@ package app
 
 import (
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,18 +14,30 @@ import (
 type outputFlags struct {
 	format string
 	all    bool
+	// more are formats that the command writes by itself.
+	more []string
 }
 
 func (f *outputFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.format, "output", "o", "table", "One of table, json and yaml.")
+	cmd.Flags().StringVarP(&f.format, "output", "o", "table", "One of "+f.choices("and")+".")
 	cmd.Flags().BoolVar(&f.all, "all", false, "List everything in the table, however long. JSON and YAML always do.")
-	formats := cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
+	formats := cobra.FixedCompletions(f.formats(), cobra.ShellCompDirectiveNoFileComp)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
 }
 
+func (f *outputFlags) formats() []string {
+	return slices.Concat([]string{"table"}, f.more, []string{"json", "yaml"})
+}
+
+func (f *outputFlags) choices(conjunction string) string {
+	formats := f.formats()
+	last := len(formats) - 1
+	return strings.Join(formats[:last], ", ") + " " + conjunction + " " + formats[last]
+}
+
 func (f *outputFlags) validate() error {
-	if f.format != "table" && f.format != "json" && f.format != "yaml" {
-		return usageErrorf("--output must be table, json or yaml, not %q", f.format)
+	if !slices.Contains(f.formats(), f.format) {
+		return usageErrorf("--output must be %s, not %q", f.choices("or"), f.format)
 	}
 	return nil
 }

@@ -49,6 +49,7 @@ The output of -o json or -o yaml can be given to apply.`,
 type previewFlags struct {
 	policy  policyFlags
 	cluster clusterFlags
+	state   stateFlags
 	file    fileFlags
 	output  outputFlags
 }
@@ -57,6 +58,7 @@ func (f *previewFlags) addTo(cmd *cobra.Command) {
 	f.policy.options.IgnoreMode = true
 	f.policy.addWithResourceTo(cmd)
 	f.cluster.addTo(cmd)
+	f.state.addTo(cmd)
 	f.file.addTo(cmd)
 	f.output.addTo(cmd)
 }
@@ -92,5 +94,6 @@ func (f *previewFlags) observe(cmd *cobra.Command, registry framework.Registry) 
 	if err != nil {
 		return nil, nil, err
 	}
+	s.History = f.state.history(cmd, &f.cluster)
 	return planner, s, snapshot.Cordon(s, f.file.cordon)
 }

@@ -65,7 +65,7 @@ type run struct {
 func (r *run) run(ctx context.Context) error {
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
-	config := loop.Options{Metrics: metrics.New()}
+	config := loop.Options{Metrics: metrics.New(), State: r.flags.state.key(&r.flags.cluster)}
 	if err := r.findOrders(ctx, &config); err != nil {
 		return err
 	}

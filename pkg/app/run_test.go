@@ -329,7 +329,7 @@ func TestARunPausesAfterFailedMovesAndTriesAgainLater(t *testing.T) {
 		}
 		return refuse
 	}})
-	p := startRun(t, server.URL, mountPolicy(t, "maxNoOfPodsToEvictTotal: 3\n"+oldPodsOf("default")).flag(), looped)
+	p := startRun(t, server.URL, mountPolicy(t, oldPodsOf("default")).flag(), looped)
 	apitest.Eventually(t, "every pod has moved", func() bool { return len(apitest.List[corev1.Pod](server, "pods")) == 0 })
 	if log := p.logged(); strings.Count(log, "paused=true") != 5 || strings.Count(log, `"Paused: `) != 1 || !strings.Contains(log, "the webhook is broken") {
 		t.Error("want one pause of five cycles, with its cause")

@@ -29,6 +29,7 @@ type runFlags struct {
 	dryRun   bool
 
 	cluster   clusterFlags
+	state     stateFlags
 	election  config.LeaderElectionConfiguration
 	serving   serve.Options
 	noMetrics bool
@@ -47,6 +48,7 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Plan and report, but move nothing, whatever the policy says.")
 
 	f.cluster.addTo(cmd)
+	f.state.addTo(cmd)
 	flags.StringVar(&f.cluster.kubeconfig, "client-connection-kubeconfig", "", "The same as --kubeconfig.")
 	flags.Float32Var(&f.cluster.qps, "client-connection-qps", defaultQPS, "Most writes a second to the API server.")
 	flags.IntVar(&f.cluster.burst, "client-connection-burst", defaultBurst, "Most writes in a burst.")

@@ -17,6 +17,8 @@ type History struct {
 	Rests []Rest `json:"rests,omitempty"`
 	// Spells say since when each node has been in its class.
 	Spells []Spell `json:"spells,omitempty"`
+	// Pause is the one that an administrator last asked for, unless it was ended by hand.
+	Pause *Pause `json:"pause,omitempty"`
 	// The two kinds of failure are counted apart, so that the success of one kind does not hide the failure of the other.
 	FailedMigrations FailureStreak `json:"failedMigrations,omitzero"`
 	FailedEvictions  FailureStreak `json:"failedEvictions,omitzero"`
@@ -96,7 +98,8 @@ type PastMove struct {
 	Shares map[string]PodLoad `json:"shares,omitempty"`
 	// SourceScore is the source's score just before the move.
 	SourceScore float64 `json:"sourceScore,omitempty"`
-	// ObservedGain is the relief that the readings showed once they had caught up.
+	// Effect is set once the readings show the workload on its new node, and ObservedGain is then the part of Gain that lasted.
+	Effect       *Effect  `json:"effect,omitempty"`
 	ObservedGain *float64 `json:"observedGain,omitempty"`
 }
 

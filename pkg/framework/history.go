@@ -1,7 +1,6 @@
 package framework
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -68,9 +67,11 @@ func (p *Plan) Record(history *cluster.History, started time.Time, outcome Outco
 	}
 	if outcome.Refused() {
 		move.State, move.Ended = cluster.Failed, started
-		rest(history, restKeyOf(move.MoveRef), started, refusedRestCycles, "the API refused its last move: "+move.Detail)
 	}
 	history.Moves = append(history.Moves, move)
+	if outcome.Refused() {
+		rest(history, restKeyOf(move.MoveRef), started, refusedRestCycles, "the API refused its last move: "+move.Detail)
+	}
 	countOutcome(history, outcome)
 }
 
@@ -98,7 +99,12 @@ func rest(history *cluster.History, key restKey, now time.Time, cycles int, why 
 	if now.Before(r.Until) {
 		return
 	}
-	length := time.Duration(cycles) * cmp.Or(history.Interval, time.Minute)
+	length := time.Duration(cycles) * history.Interval
+	if length == 0 {
+		// Single runs are about as far apart as this one is from the last move.
+		sinceLastMove := now.Sub(history.Moves[len(history.Moves)-1].Started)
+		length = min(time.Duration(cycles)*min(max(sinceLastMove, time.Minute), longestRest), longestRest)
+	}
 	limit := max(length, longestRest)
 	for range r.Count {
 		length = min(2*length, limit)
@@ -157,34 +163,5 @@ func (r *run) rememberClasses() {
 			spell = cluster.Spell{Profile: a.Profile, Node: a.Node, Class: a.Class, Since: r.plan.Time}
 		}
 		r.plan.History.Spells = append(r.plan.History.Spells, spell)
-	}
-}
-
-// observeGains compares a source's score, once it no longer lags, with the one before its moves.
-// Moves that overlapped share the difference in the ratio of their predicted gains.
-func (r *run) observeGains() {
-	batches := map[spellKey][]*cluster.PastMove{}
-	running := map[spellKey]bool{}
-	for i := range r.plan.History.Moves {
-		move := &r.plan.History.Moves[i]
-		key := spellKey{move.Profile, move.From}
-		if move.State == cluster.Succeeded && move.Gain > 0 && move.SourceScore > 0 && move.ObservedGain == nil {
-			batches[key] = append(batches[key], move)
-		}
-		running[key] = running[key] || !move.Over()
-	}
-	for _, a := range r.plan.Nodes {
-		key := spellKey{a.Profile, a.Node}
-		batch := batches[key]
-		if len(batch) == 0 || running[key] || a.Lagging {
-			continue
-		}
-		var predicted float64
-		for _, move := range batch {
-			predicted += move.Gain
-		}
-		for _, move := range batch {
-			move.ObservedGain = new((batch[0].SourceScore - a.Worst().Now) * move.Gain / predicted)
-		}
 	}
 }

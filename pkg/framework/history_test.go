@@ -93,3 +93,17 @@ func TestTheHistoryForgetsWhatIsGone(t *testing.T) {
 		t.Errorf("got %+v", history)
 	}
 }
+
+func TestABackOffLastsTenSingleRunsHoweverFarApartTheyAre(t *testing.T) {
+	c := frameworktest.NewCluster("a", "b")
+	c.AddPod("web-0", "a", frameworktest.OwnedBy("ReplicaSet", "web"))
+	act(c, c.Run(t, sendAll("a", "b"), ""), nil, 30*time.Minute)
+	c.Pods = nil
+	c.AddPod("web-1", "a", frameworktest.OwnedBy("ReplicaSet", "web"))
+	for range 10 {
+		plan := c.Run(t, sendAll("a", "b"), "")
+		plan.WantStay(t, "web-1", "CameBack")
+		act(c, plan, nil, 30*time.Minute)
+	}
+	c.Run(t, sendAll("a", "b"), "").WantMoved(t, "web-1")
+}

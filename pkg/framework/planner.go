@@ -142,7 +142,7 @@ func (p *Planner) Plan(ctx context.Context, snapshot *cluster.Snapshot) (*Plan, 
 		}
 		r.planTaints()
 		r.rememberClasses()
-		r.observeGains()
+		r.measureEffects()
 		r.countEnded()
 		if err := r.confinePause(ctx); err != nil {
 			return err

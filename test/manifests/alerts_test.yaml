@@ -117,6 +117,16 @@ tests:
       - {eval_time: 35m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelPaused"}', value: 1}]}
       - {eval_time: 60m, expr: *firing, exp_samples: []}
 
+  - name: a pause that somebody asked for raises nothing
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'descheduler_paused{job="evenkeel"}', values: 1x40 0x20}
+      - {series: 'descheduler_pause_requested{job="evenkeel"}', values: 1x40 0x20}
+    promql_expr_test:
+      - {eval_time: 35m, expr: *firing, exp_samples: []}
+      - {eval_time: 45m, expr: *firing, exp_samples: []}
+
   - name: skipped cycles and failing plugins fire when they go on, not when they happen once
     interval: 1m
     input_series:

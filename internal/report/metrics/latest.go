@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/component-base/metrics"
 
+	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -25,6 +26,7 @@ const (
 	imbalance
 	stays
 	movesInFlight
+	recentMoves
 	sourceFailed
 	unreadable
 )
@@ -44,6 +46,7 @@ var gauges = [...]struct {
 	imbalance:      {"imbalance", "The highest node's score less the lowest's, from 0 to 1.", []string{"profile", "resource"}},
 	stays:          {"stays", "Pods that a strategy would have moved, by reason. One with several reasons counts under each.", []string{"profile", "strategy", "reason"}},
 	movesInFlight:  {"moves_in_flight", "Our moves that have begun and are not known to have ended.", nil},
+	recentMoves:    {"recent_moves", "Our moves that ended in about the last hour, by whether they helped.", []string{"helped"}},
 	sourceFailed:   {"load_source_failed", "1 for a source of load that gave no readings.", []string{"source"}},
 	unreadable:     {"resource_unreadable", "1 for a resource that could not be read.", []string{"resource"}},
 }
@@ -101,7 +104,10 @@ func samplesOf(snapshot *cluster.Snapshot, plan *framework.Plan, history cluster
 		relieved[move.From] = true
 	}
 	for _, move := range history.Moves {
-		if !move.Over() {
+		if move.Over() {
+			helped, _ := report.Judge(move)
+			s[of(recentMoves, string(helped))]++
+		} else {
 			relieved[move.From] = true
 			s[of(movesInFlight)]++
 		}

@@ -48,7 +48,7 @@ type Metrics struct {
 	blocks, migrations, failures, skipped *metrics.CounterVec
 	migrationDuration                     *metrics.HistogramVec
 
-	policyInvalid, paused, dryRun, leader, lastCycle *metrics.Gauge
+	policyInvalid, paused, pauseRequested, stateUnsaved, dryRun, leader, lastCycle *metrics.Gauge
 
 	// nodes and namespaces are those that label some counter.
 	nodes, namespaces sets.Set[string]
@@ -81,7 +81,9 @@ func New() *Metrics {
 	}
 
 	m.policyInvalid = m.gauge("policy_invalid", "1 while the latest edit of the policy is refused.", nil)
-	m.paused = m.gauge("paused", "1 while no move is started because too many failed.", nil)
+	m.paused = m.gauge("paused", "1 while no move is started, on request or because too many failed.", nil)
+	m.pauseRequested = m.gauge("pause_requested", "1 during a pause that somebody asked for.", nil)
+	m.stateUnsaved = m.gauge("state_unsaved", "1 while the state's ConfigMap cannot be used.", nil)
 	m.dryRun = m.gauge("dry_run", "1 while the run plans but does not act.", nil)
 	m.leader = m.gauge("leader", "1 on the replica that runs the cycles.", nil)
 	m.lastCycle = m.gauge("last_cycle_timestamp_seconds", "When the last cycle that made a plan ended.", nil)
@@ -121,7 +123,7 @@ func (m *Metrics) Handler() http.Handler {
 
 // State is how the run stands.
 type State struct {
-	Leader, DryRun, Paused, PolicyInvalid bool
+	Leader, DryRun, Paused, PauseRequested, StateUnsaved, PolicyInvalid bool
 }
 
 // SetState records how the run stands.
@@ -129,6 +131,8 @@ func (m *Metrics) SetState(state State) {
 	m.leader.Set(oneIf(state.Leader))
 	m.dryRun.Set(oneIf(state.DryRun))
 	m.paused.Set(oneIf(state.Paused))
+	m.pauseRequested.Set(oneIf(state.PauseRequested))
+	m.stateUnsaved.Set(oneIf(state.StateUnsaved))
 	m.policyInvalid.Set(oneIf(state.PolicyInvalid))
 }
 

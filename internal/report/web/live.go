@@ -37,6 +37,7 @@ type Live struct {
 // shown is one cycle. Nothing is derived from it until somebody looks.
 type shown struct {
 	tag       string
+	log       cluster.MoveLog
 	explainer func() *report.Explainer
 	status    func() ([]byte, error)
 }
@@ -77,6 +78,9 @@ func (l *Live) Show(_ context.Context, c loop.Cycle) { l.show(&c) }
 
 func (l *Live) show(c *loop.Cycle) {
 	s := &shown{tag: fmt.Sprintf(`"%x"`, time.Now().UnixNano())}
+	if c != nil {
+		s.log = c.Log
+	}
 	s.explainer = sync.OnceValue(func() *report.Explainer {
 		if c == nil || c.Plan == nil {
 			return nil
@@ -102,6 +106,7 @@ func (l *Live) handler(local bool) http.Handler {
 	})
 	mux.HandleFunc("GET /api/v1alpha1/status", l.serveStatus)
 	mux.HandleFunc("GET /api/v1alpha1/plan", l.planned(func(_ *http.Request, x *report.Explainer) (any, error) { return x.Plan, nil }))
+	mux.HandleFunc("GET /api/v1alpha1/history", l.serveHistory)
 	mux.HandleFunc("GET /api/v1alpha1/search", l.planned(search))
 	mux.HandleFunc("GET /api/v1alpha1/explain", l.planned(l.explain))
 
@@ -139,6 +144,20 @@ func (l *Live) serveStatus(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply(w, http.StatusOK, json.RawMessage(body))
+}
+
+func (l *Live) serveHistory(w http.ResponseWriter, r *http.Request) {
+	subject := subjectOf(r)
+	if r.URL.Query().Has("kind") && (subject.Kind == "" || subject.Name == "") {
+		fail(w, http.StatusBadRequest, "give both kind (pod, vm or node) and name, or neither")
+		return
+	}
+	reply(w, http.StatusOK, report.NewHistory(l.latest.Load().log, time.Time{}, subject))
+}
+
+func subjectOf(r *http.Request) report.Subject {
+	query := r.URL.Query()
+	return report.Subject{Kind: report.KindOf(query.Get("kind")), Namespace: query.Get("namespace"), Name: query.Get("name")}
 }
 
 var errBadSubject = errors.New("give kind (pod, vm or node), name and, but for a node, namespace")
@@ -187,8 +206,7 @@ func search(r *http.Request, x *report.Explainer) (any, error) {
 }
 
 func (l *Live) explain(r *http.Request, x *report.Explainer) (any, error) {
-	query := r.URL.Query()
-	subject := report.Subject{Kind: report.KindOf(query.Get("kind")), Namespace: query.Get("namespace"), Name: query.Get("name")}
+	subject := subjectOf(r)
 	if subject.Kind == "" || subject.Name == "" || subject.Namespace == "" && subject.Kind != report.NodeKind {
 		return nil, errBadSubject
 	}

@@ -1,9 +1,7 @@
 package web
 
 import (
-	"cmp"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,14 +20,16 @@ type status struct {
 	Mode            mode `json:"mode"`
 	// Why explains any mode but Acting and DryRun.
 	Why string `json:"why,omitempty"`
+	// Pause is the administrator's, while it is in force.
+	Pause *cluster.Pause `json:"pause,omitempty"`
 	// PolicyError is why the last edit of the policy is not in force.
 	PolicyError     string  `json:"policyError,omitempty"`
 	IntervalSeconds float64 `json:"intervalSeconds,omitempty"`
 	// Plan is the last cycle's. Of its stays it holds only the first of those that wait for a limit.
 	Plan *report.Plan `json:"plan,omitempty"`
 	// InFlight has anybody's moves, and Recent ours that have ended, newest first.
-	InFlight []pastMove `json:"inFlight"`
-	Recent   []pastMove `json:"recent"`
+	InFlight []report.PastMove `json:"inFlight"`
+	Recent   []report.PastMove `json:"recent"`
 }
 
 type mode string
@@ -42,25 +42,11 @@ const (
 	waiting mode = "Waiting"
 )
 
-type pastMove struct {
-	report.Workload `json:",inline"`
-	From            string            `json:"from"`
-	To              string            `json:"to,omitempty"`
-	Action          cluster.Action    `json:"action,omitempty"`
-	State           cluster.MoveState `json:"state"`
-	Reason          string            `json:"reason,omitempty"`
-	Detail          string            `json:"detail,omitempty"`
-	Started         time.Time         `json:"started,omitzero"`
-	Ended           time.Time         `json:"ended,omitzero"`
-	Gain            float64           `json:"gain,omitempty"`
-	ObservedGain    *float64          `json:"observedGain,omitempty"`
-}
-
 // statusOf describes a cycle, or with none the wait for the first.
 func statusOf(c *loop.Cycle, plan *report.Plan) status {
 	s := status{
 		TypeMeta: metav1.TypeMeta{APIVersion: report.APIVersion, Kind: "Status"},
-		Mode:     acting, InFlight: []pastMove{}, Recent: []pastMove{},
+		Mode:     acting, InFlight: []report.PastMove{}, Recent: []report.PastMove{},
 	}
 	switch {
 	case c == nil:
@@ -73,9 +59,12 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 	case c.Vetoed != nil:
 		s.Mode, s.Why = blocked, "Nothing is written: "+c.Vetoed.Error()
 	case c.Paused() != nil:
-		s.Mode, s.Why = paused, "Several moves in a row have failed, so none is started for a while."
+		s.Mode, s.Why = paused, "No move starts: "+c.Paused().String()+"."
 	case len(plan.Moves) > 0 && !slices.ContainsFunc(plan.Moves, func(m report.Move) bool { return m.Hold == nil || m.Hold.Code != framework.CodeDryRun }):
 		s.Mode = dryRun
+	}
+	if c.History.Pause.On(c.Snapshot.Time) {
+		s.Pause = c.History.Pause
 	}
 	s.IntervalSeconds = c.Config.Interval.Seconds()
 	if c.Config.Invalid != nil {
@@ -84,10 +73,7 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 
 	ours := map[report.Workload]bool{}
 	for _, m := range slices.Backward(c.History.Moves) {
-		move := pastMove{
-			Workload: report.WorkloadOf(m.Namespace, m.Pod, m.VM), From: m.From, To: cmp.Or(m.Landed, m.To), Action: m.Action, State: m.State,
-			Reason: m.Reason, Detail: m.Detail, Started: m.Started, Ended: m.Ended, Gain: m.Gain, ObservedGain: m.ObservedGain,
-		}
+		move := report.PastMoveOf(m)
 		if m.Over() {
 			s.Recent = append(s.Recent, move)
 		} else {
@@ -100,7 +86,8 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 	for _, flight := range plan.InFlight {
 		// A VM that has arrived is listed until its migration object catches up.
 		if !ours[flight.Workload] && flight.From != flight.To {
-			s.InFlight = append(s.InFlight, pastMove{Workload: flight.Workload, From: flight.From, To: flight.To, State: cluster.Running})
+			flight.State = cluster.Running
+			s.InFlight = append(s.InFlight, flight)
 		}
 	}
 	brief := *plan

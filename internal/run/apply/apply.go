@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -20,6 +21,8 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/act"
 	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
+	"github.com/evenkeel-io/descheduler/internal/run/state"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -38,6 +41,8 @@ type Options struct {
 	Progress io.Writer
 	// Wait follows the moves to their end.
 	Wait bool
+	// State names the ConfigMap that holds the pause, and in which the moves are logged.
+	State types.NamespacedName
 }
 
 // Tally counts a plan's moves by what became of them.
@@ -47,9 +52,10 @@ type session struct {
 	Options
 	planner  *framework.Planner
 	observer *observe.Observer
-	actor    *act.Actor
+	runner   loop.Runner
 
-	history cluster.History
+	// due are the moves that the next cycle starts.
+	due []framework.PlannedMove
 	// running holds the moves that were started here, and waiting those that need the room which these free.
 	running map[types.UID]cluster.MoveState
 	waiting []framework.PlannedMove
@@ -79,14 +85,23 @@ func Run(ctx context.Context, config *rest.Config, planner *framework.Planner, p
 		return Tally{}, fmt.Errorf("the plan is for another cluster than the one at %s; check --context", config.Host)
 	}
 	s := &session{Options: options, planner: planner, observer: observer, running: map[types.UID]cluster.MoveState{}, left: sets.New[types.UID]()}
-	if s.actor, err = act.New(config, observer); err != nil {
+	s.runner = loop.Runner{Observer: observer, Plan: s.plan, OnPlan: s.followed}
+	if s.runner.Actor, err = act.New(config, observer); err != nil {
 		return Tally{}, err
 	}
-	s.actor.OnOutcome = s.answered
+	s.runner.Actor.OnOutcome = s.answered
+	if s.runner.State, err = state.Open(ctx, config, options.State); err != nil {
+		return Tally{}, err
+	}
+	defer s.runner.State.Close()
+	s.runner.State.LogOnly = true
 
 	err = s.run(ctx, plan.Moves)
 	for _, move := range s.waiting {
 		s.skip(move.MoveRef, *move.Hold)
+	}
+	if err := s.runner.State.Err(); err != nil && !apierrors.IsNotFound(err) {
+		fmt.Fprintln(s.Progress, "note: the moves may be missing from descheduler history:", report.Safe(err.Error()))
 	}
 	s.tally.Running = len(s.running)
 	summary := fmt.Sprintf("%d done, %d failed, %d skipped", s.tally.Done, s.tally.Failed, s.tally.Skipped)
@@ -113,7 +128,7 @@ func (s *session) run(ctx context.Context, moves []report.Move) error {
 			s.skip(planned.MoveRef, *move.Hold)
 		}
 	}
-	if err := s.start(ctx, ready); err != nil || !s.Wait {
+	if err := s.cycle(ctx, ready); err != nil || !s.Wait {
 		return err
 	}
 	if err := s.follow(ctx); err != nil || len(s.waiting) == 0 {
@@ -126,20 +141,38 @@ func (s *session) run(ctx context.Context, moves []report.Move) error {
 	for i := range ready {
 		ready[i].Hold = nil
 	}
-	if err := s.start(ctx, ready); err != nil {
+	if err := s.cycle(ctx, ready); err != nil {
 		return err
 	}
 	return s.follow(ctx)
 }
 
-func (s *session) start(ctx context.Context, moves []framework.PlannedMove) error {
-	plan := &framework.Plan{Moves: moves, History: s.history}
-	result := s.actor.Act(ctx, s.planner, plan)
-	s.history = result.History
-	for _, stay := range result.Stale {
+// cycle follows the moves that were started, and starts some more.
+func (s *session) cycle(ctx context.Context, moves []framework.PlannedMove) error {
+	s.due = moves
+	c, err := s.runner.Cycle(ctx, loop.Config{Planner: s.planner})
+	for _, stay := range c.Result.Stale {
 		s.skip(cluster.MoveRef{Namespace: stay.Namespace, Pod: stay.Pod, VM: stay.VM}, stay.Reasons...)
 	}
-	return result.Err
+	for _, cancel := range c.Result.Cancels {
+		if cancel.Err != nil {
+			delete(s.running, cancel.Move.UID)
+			s.tally.Failed++
+			s.say("failed", cancel.Move.MoveRef, "it could not be called off: "+cancel.Err.Error())
+		}
+	}
+	return cmp.Or(err, c.Vetoed, c.Result.Err)
+}
+
+// plan takes the place of the strategies, with the moves that are due.
+func (s *session) plan(ctx context.Context, snapshot *cluster.Snapshot) (*framework.Plan, error) {
+	followed, err := s.planner.Follow(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	// An evictor also reports the moves of a descheduler that runs beside this command.
+	stuck := slices.DeleteFunc(followed.Cancels, func(move cluster.PastMove) bool { return s.running[move.UID] == "" })
+	return &framework.Plan{Time: followed.Time, Moves: s.due, Cancels: stuck, Ended: followed.Ended, History: followed.History}, nil
 }
 
 func (s *session) answered(outcome framework.Outcome) {
@@ -159,10 +192,10 @@ func (s *session) answered(outcome framework.Outcome) {
 
 func (s *session) follow(ctx context.Context) error {
 	for seen := time.Now(); len(s.running) > 0; {
-		if err := pause(ctx); err != nil {
+		if err := sleep(ctx); err != nil {
 			return err
 		}
-		if err := s.look(ctx); err == nil {
+		if err := s.cycle(ctx, nil); err == nil {
 			seen = time.Now()
 		} else if time.Since(seen) > patience {
 			return fmt.Errorf("the moves can no longer be followed: %w", err)
@@ -171,36 +204,16 @@ func (s *session) follow(ctx context.Context) error {
 	return nil
 }
 
-// look has the evictors bring their moves up to date. Of the plan that this takes, nothing else is used.
-func (s *session) look(ctx context.Context) error {
-	objects, err := s.observer.Objects(ctx)
-	if err != nil {
-		return err
-	}
-	objects.History = s.history
-	plan, err := s.planner.Plan(ctx, objects)
-	if err != nil {
-		return err
-	}
-	s.history = plan.History
+// followed tells what has become of the running moves.
+func (s *session) followed(c loop.Cycle) {
 	remind := time.Since(s.lastLine) > remindEvery
 	// The history keeps every unfinished move, but only so many of those that have ended.
-	unfinished := slices.DeleteFunc(slices.Clone(plan.History.Moves), cluster.PastMove.Over)
-	for _, move := range slices.Concat(plan.Ended, unfinished) {
+	unfinished := slices.DeleteFunc(slices.Clone(c.History.Moves), cluster.PastMove.Over)
+	for _, move := range slices.Concat(c.Plan.Ended, unfinished) {
 		if before, ours := s.running[move.UID]; ours {
-			s.update(move, before, objects.Time.Sub(move.Started).Round(time.Second), remind)
+			s.update(move, before, c.Snapshot.Time.Sub(move.Started).Round(time.Second), remind)
 		}
 	}
-	// An evictor also reports the moves of a descheduler that runs beside this command.
-	stuck := slices.DeleteFunc(plan.Cancels, func(move cluster.PastMove) bool { return s.running[move.UID] == "" })
-	for _, cancel := range s.actor.Act(ctx, s.planner, &framework.Plan{Cancels: stuck}).Cancels {
-		if cancel.Err != nil {
-			delete(s.running, cancel.Move.UID)
-			s.tally.Failed++
-			s.say("failed", cancel.Move.MoveRef, "it could not be called off: "+cancel.Err.Error())
-		}
-	}
-	return nil
 }
 
 func (s *session) update(move cluster.PastMove, before cluster.MoveState, age time.Duration, remind bool) {
@@ -236,14 +249,14 @@ func (s *session) awaitRoom(ctx context.Context) error {
 		return pod != nil && s.left.Has(pod.UID) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 	}
 	for began := time.Now(); slices.ContainsFunc(s.waiting, lingers) && time.Since(began) < patience; {
-		if err := pause(ctx); err != nil {
+		if err := sleep(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func pause(ctx context.Context) error {
+func sleep(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

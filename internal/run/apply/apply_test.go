@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/report"
@@ -22,6 +23,8 @@ import (
 )
 
 const migrations = "virtualmachineinstancemigrations"
+
+var stateKey = types.NamespacedName{Namespace: "evenkeel", Name: "descheduler-state"}
 
 // scene is a cluster with an approved plan to move every pod.
 type scene struct {
@@ -53,7 +56,7 @@ func (s *scene) apply(ctx context.Context, wait bool, want apply.Tally, text str
 	s.Helper()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	got, err := apply.Run(ctx, s.server.Config(), s.planner, s.plan, apply.Options{Progress: s, Wait: wait})
+	got, err := apply.Run(ctx, s.server.Config(), s.planner, s.plan, apply.Options{Progress: s, Wait: wait, State: stateKey})
 	if printed := s.progress.String(); got != want || !strings.Contains(printed, text) {
 		s.Errorf("the tally is %+v, want %+v and %q in:\n%.2000s", got, want, text, printed)
 	}

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-io/descheduler/internal/act"
+	"github.com/evenkeel-io/descheduler/internal/run/state"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -24,7 +26,7 @@ type Config struct {
 	DryRun   bool
 	// Invalid is why the latest edit is not in force, or why there is no policy.
 	Invalid error
-	// Unsure is why the policy may have changed unseen. Nothing is written while it is set.
+	// Unsure is why the policy, or the pause, may have changed unseen. Nothing is written while it is set.
 	Unsure error
 }
 
@@ -37,6 +39,8 @@ type Cycle struct {
 	Result act.Result
 	// History includes the moves that this cycle started.
 	History cluster.History
+	// Log is the long record of moves, this cycle's included.
+	Log cluster.MoveLog
 	// Vetoed is why nothing was written, or nil.
 	Vetoed error
 }
@@ -61,6 +65,8 @@ type Observer interface {
 type Runner struct {
 	Observer Observer
 	Actor    *act.Actor
+	// State, if set, keeps the history for other processes, and holds the pause.
+	State *state.Store
 	// Plan, if set, stands in for the planner's own.
 	Plan func(context.Context, *cluster.Snapshot) (*framework.Plan, error)
 	// Veto, if set, may give a reason to write nothing in a cycle.
@@ -76,15 +82,22 @@ type Runner struct {
 
 // Cycle observes, plans, acts and remembers. Its error is why it got no further than planning. The result says how acting went.
 func (r *Runner) Cycle(ctx context.Context, config Config) (c Cycle, err error) {
-	c = Cycle{Config: config, History: r.History, Vetoed: config.Unsure}
+	c = Cycle{Config: config, History: r.History}
 	observing, span := tracer.Start(ctx, "observe")
 	c.Snapshot, err = r.Observer.Snapshot(observing)
 	span.End()
 	if err != nil {
 		return c, err
 	}
+	if r.State != nil {
+		var unsure error
+		c.History, unsure = r.State.Load(ctx, c.History, c.Snapshot.Time)
+		c.Config.Unsure = cmp.Or(config.Unsure, unsure)
+		r.History, r.Actor.Pause = c.History, r.State.ConfirmPause
+	}
 	c.History.Interval = config.Interval
 	c.Snapshot.History = c.History
+	c.Vetoed = c.Config.Unsure
 	if c.Vetoed == nil && r.Veto != nil {
 		c.Vetoed = r.Veto(c.Snapshot)
 	}
@@ -98,8 +111,20 @@ func (r *Runner) Cycle(ctx context.Context, config Config) (c Cycle, err error) 
 		r.OnPlan(c)
 	}
 	r.act(ctx, &c)
-	r.History = c.History
+	r.remember(ctx, &c)
 	return c, nil
+}
+
+func (r *Runner) remember(ctx context.Context, c *Cycle) {
+	r.History = c.History
+	if r.State == nil {
+		return
+	}
+	// Whoever may no longer write leaves the state to its successor.
+	if c.Acts() && (r.Actor.Permit == nil || r.Actor.Permit() == nil) {
+		r.State.Save(ctx, c.History, c.Plan.Ended, c.Snapshot.Time)
+	}
+	c.Log = r.State.Log()
 }
 
 func (r *Runner) plan(ctx context.Context, c Cycle) (*framework.Plan, error) {

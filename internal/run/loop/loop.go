@@ -6,18 +6,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-io/descheduler/internal/act"
 	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report/events"
 	"github.com/evenkeel-io/descheduler/internal/report/metrics"
+	"github.com/evenkeel-io/descheduler/internal/run/state"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -50,6 +53,8 @@ type Options struct {
 	REST    *rest.Config
 	Source  Source
 	Metrics *metrics.Metrics
+	// State names the ConfigMap that holds the state.
+	State types.NamespacedName
 	// Leadership is nil where there is no election.
 	Leadership Leadership
 	// Veto, if set, may give a reason to write nothing in a cycle.
@@ -66,6 +71,8 @@ type Loop struct {
 	report   *reporter
 
 	config Config
+	// pause is the one that the last cycle began with.
+	pause *cluster.Pause
 	// sentMoves is set if the last cycle sent any.
 	sentMoves bool
 
@@ -86,12 +93,16 @@ func New(ctx context.Context, options Options) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
+	store, err := state.Open(ctx, options.REST, options.State)
+	if err != nil {
+		return nil, err
+	}
 	recorder, err := events.Start(ctx, options.REST)
 	if err != nil {
 		return nil, err
 	}
 	l := &Loop{options: options, observer: observer, report: newReporter(ctx, options.Metrics, recorder)}
-	l.runner = Runner{Observer: observer, Actor: actor, Plan: l.plan, Veto: options.Veto, OnPlan: l.report.planned}
+	l.runner = Runner{Observer: observer, Actor: actor, State: store, Plan: l.plan, Veto: options.Veto, OnPlan: l.report.planned}
 	actor.Permit = func() error {
 		l.step()
 		return l.leads()
@@ -108,6 +119,7 @@ func New(ctx context.Context, options Options) (*Loop, error) {
 // Close ends the watches, and sends the last events.
 func (l *Loop) Close() {
 	l.observer.Close()
+	l.runner.State.Close()
 	l.report.events.Close()
 }
 
@@ -144,8 +156,8 @@ func (l *Loop) cycle(ctx context.Context) (err error) {
 	l.step()
 	defer l.progress.Store(nil)
 	l.sentMoves = false
-	status := metrics.State{DryRun: l.config.DryRun, PolicyInvalid: l.config.Invalid != nil, Paused: l.runner.History.Paused(l.observer.Now()) != nil}
-	defer func() { l.options.Metrics.SetState(status) }()
+	status := metrics.State{DryRun: l.config.DryRun, PolicyInvalid: l.config.Invalid != nil}
+	defer func() { l.publish(status) }()
 
 	standingBy := l.leads()
 	l.report.standingBy(standingBy)
@@ -154,7 +166,7 @@ func (l *Loop) cycle(ctx context.Context) (err error) {
 		return nil
 	}
 	status.Leader = true
-	l.options.Metrics.SetState(status)
+	l.publish(status)
 
 	began := time.Now()
 	ctx, span := tracer.Start(ctx, "cycle")
@@ -171,10 +183,9 @@ func (l *Loop) cycle(ctx context.Context) (err error) {
 	}
 	l.sentMoves = len(c.Result.Outcomes) > 0
 
-	paused := c.History.Paused(l.observer.Now())
 	status.DryRun = status.DryRun || c.Vetoed != nil
-	status.Paused = paused != nil
-	l.report.paused(paused)
+	l.pause = c.Snapshot.History.Pause
+	l.report.remembered(c.History, l.runner.State.Err(), l.observer.Now())
 	l.report.finished(c, time.Since(began))
 	for _, hook := range l.options.OnCycle {
 		l.step()
@@ -183,7 +194,16 @@ func (l *Loop) cycle(ctx context.Context) (err error) {
 	if c.Result.Err != nil {
 		return fmt.Errorf("stopped acting: %w", c.Result.Err)
 	}
-	return l.config.Unsure
+	return c.Config.Unsure
+}
+
+// publish adds to the status what the state says.
+func (l *Loop) publish(status metrics.State) {
+	history, now := &l.runner.History, l.observer.Now()
+	status.Paused = history.Paused(now) != nil
+	status.PauseRequested = history.Pause.On(now)
+	status.StateUnsaved = l.runner.State.Err() != nil
+	l.options.Metrics.SetState(status)
 }
 
 // inCycle marks the loop's own plans, as a hook may use the planner at any time.
@@ -224,6 +244,11 @@ func (l *Loop) await(ctx context.Context, wait time.Duration) bool {
 			// Another leader may have written taints in the meantime.
 			l.runner.lifted = false
 			if !l.sentMoves {
+				return true
+			}
+		case <-l.runner.State.Changed():
+			if pause, err := l.runner.State.Pause(ctx); err == nil && !reflect.DeepEqual(pause, l.pause) {
+				l.pause, l.runner.History.Pause = pause, pause
 				return true
 			}
 		case <-l.options.Source.Changed():

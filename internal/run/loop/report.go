@@ -239,12 +239,24 @@ func (r *reporter) finished(c Cycle, took time.Duration) {
 	r.logger.Info("Cycle done", summary(c, took)...)
 }
 
-func (r *reporter) paused(reason *cluster.Reason) {
-	var why error
-	if reason != nil {
-		why = errors.New(reason.String())
+// remembered tells of pauses, and of a state that cannot be kept.
+func (r *reporter) remembered(history cluster.History, unsaved error, now time.Time) {
+	r.trouble(unsaved, "Back-offs and the record of moves will not outlast this process", "The state is kept again")
+
+	wasPaused, isNew := r.said["pause"].Len() > 0, r.news("pause")
+	switch on := history.Pause.On(now); {
+	case on && isNew(history.Pause.String()):
+		r.logger.Info("Paused on request", "pause", history.Pause.String())
+	case !on && wasPaused:
+		r.logger.Info("Resumed")
 	}
-	r.trouble(why, "Paused: no move is started for some cycles", "The pause is over")
+
+	var failing error
+	history.Pause = nil
+	if reason := history.Paused(now); reason != nil {
+		failing = errors.New(reason.String())
+	}
+	r.trouble(failing, "Paused: no move is started for some cycles", "The pause is over")
 }
 
 func summary(c Cycle, took time.Duration) []any {

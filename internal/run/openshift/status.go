@@ -98,6 +98,8 @@ func conditionsOf(c loop.Cycle) []condition {
 		available.Status, available.Reason, available.Message = acting.Status, acting.Reason, acting.Message
 	case c.Config.DryRun:
 		rest("DryRun", "Moves are only planned, until mode is Automatic and the resource is managed.")
+	case c.History.Pause.On(c.Snapshot.Time):
+		rest("Paused", "Moves are "+c.History.Pause.String()+".")
 	case c.Paused() != nil:
 		rest("Paused", "Too many moves in a row have failed. More are tried after some cycles.")
 		degrade(acting.Reason, acting.Message)

@@ -59,7 +59,9 @@ groups:
           summary: Half or more of the last 30 minutes' migrations failed or were refused. Read the VMs' events.
       - alert: EvenkeelPaused
         # A pause ends for one more try, so the gauge dips while the fault lasts.
-        expr: max by (job) (max_over_time(descheduler_paused{job="evenkeel"}[10m])) == 1
+        expr: >-
+          max by (job) (max_over_time(descheduler_paused{job="evenkeel"}[10m])) == 1
+          unless max by (job) (max_over_time(descheduler_pause_requested{job="evenkeel"}[10m])) == 1
         for: 30m
         labels: {severity: warning}
         annotations:

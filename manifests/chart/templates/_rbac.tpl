@@ -81,6 +81,13 @@ subjects:
   verbs: [get, update]
 {{- end }}
 
+{{- define "evenkeel.rules.state" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [descheduler-state]
+  verbs: [get, list, watch, patch]
+{{- end }}
+
 {{- define "evenkeel.rules.token" -}}
 - apiGroups: [""]
   resources: [secrets]

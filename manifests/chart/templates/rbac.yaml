@@ -9,7 +9,7 @@ kind: ServiceAccount
 {{- include "evenkeel.grant" (dict "root" $ "name" (print $.Release.Name "-token") "namespace" (.namespace | default $.Release.Namespace) "rules" (include "evenkeel.rules.token" .)) }}
 {{- end }}
 ---
-# For people who run `descheduler plan` and `descheduler explain`. It is bound to nobody.
+# For people who run `descheduler plan`, `explain` and `history`. It is bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "evenkeel.metadata" (dict "root" . "name" (print .Release.Name "-view")) }}
@@ -18,4 +18,8 @@ rules:
   {{- include "evenkeel.rules.route" . | nindent 2 }}
   - apiGroups: [operator.openshift.io]
     resources: [kubedeschedulers]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [descheduler-state]
     verbs: [get]
