@@ -62,8 +62,9 @@ type Actor struct {
 
 // Result is what came of acting.
 type Result struct {
-	Taints  []TaintOutcome
-	Cancels []CancelOutcome
+	Taints []TaintOutcome
+	// Cancels are the stuck moves that were to be called off. The Reason of each is why it was stuck.
+	Cancels []framework.Outcome
 	// Outcomes are those of the moves that were sent.
 	Outcomes []framework.Outcome
 	// Stale says why the moves that no longer held were not sent.
@@ -75,6 +76,8 @@ type Result struct {
 
 	// confirmed is when the cache was last confirmed.
 	confirmed time.Time
+	// refused is set once an eviction has failed. The remaining moves are then checked apart, so that further failures do not affect them.
+	refused bool
 }
 
 // Through returns an actor that writes through the given clients, which must not repeat a request by themselves.
@@ -176,7 +179,11 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 		return nil, err
 	}
 	snapshot.History = result.History
-	checked, err := planner.Recheck(ctx, snapshot, moves)
+	recheck := planner.Recheck
+	if result.refused {
+		recheck = planner.RecheckApart
+	}
+	checked, err := recheck(ctx, snapshot, moves)
 	if err != nil {
 		return nil, err
 	}
@@ -185,13 +192,13 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 	if free := withoutHeld(checked.Moves); len(free) < len(checked.Moves) {
 		for _, move := range checked.Moves {
 			if move.Hold != nil {
-				result.Stale = append(result.Stale, stayOf(move, *move.Hold))
+				result.Stale = append(result.Stale, move.Stay(*move.Hold))
 			}
 		}
 		return free, nil
 	}
 	expiry := result.confirmed.Add(checkLife)
-	out := outbox{actor: a, planner: planner, plan: plan, result: result}
+	out := outbox{actor: a, planner: planner, plan: plan, result: result, checkedApart: result.refused}
 	defer func() { err = cmp.Or(err, out.drain()) }()
 
 	for i, move := range checked.Moves {
@@ -206,24 +213,32 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 		if err := a.permitted(ctx); err != nil {
 			return nil, err
 		}
-		if paused := result.History.Paused(a.cache.Now()); paused != nil {
+		// A group that has begun to move is not torn apart.
+		if paused := result.History.Paused(a.cache.Now()); paused != nil && !result.follows(move) {
 			for _, held := range checked.Moves[i:] {
-				result.Stale = append(result.Stale, stayOf(held, *paused))
+				result.Stale = append(result.Stale, held.Stay(*paused))
 			}
 			return nil, nil
 		}
 		now, then := a.partiesTo(move), before[move.UID]
 		switch {
-		case i > 0 && (out.failed || now.differ(then) || time.Now().After(expiry)):
+		case i > 0 && (out.spoiled || now.differ(then) || time.Now().After(expiry)):
 			return checked.Moves[i:], nil
 		case now.differ(then):
 			// Each check must settle a move, or an object that keeps changing would hold up all the others.
-			result.Stale = append(result.Stale, stayOf(move, cluster.Because(framework.CodeStale, "it, or its destination, changed while the move was being checked")))
+			result.Stale = append(result.Stale, move.Stay(cluster.Because(framework.CodeStale, "it, or its destination, changed while the move was being checked")))
 			return checked.Moves[1:], nil
 		}
 		out.send(ctx, move)
 	}
 	return nil, nil
+}
+
+// follows reports whether a move belongs to a group whose leader is on its way.
+func (r *Result) follows(move framework.PlannedMove) bool {
+	return move.With != "" && slices.ContainsFunc(r.Outcomes, func(o framework.Outcome) bool {
+		return o.Move.Namespace+"/"+o.Move.Pod == move.With && !o.Refused()
+	})
 }
 
 // parties are the objects that a move concerns, as the cache had them at one time.
@@ -256,13 +271,6 @@ func unanswered(outcomes []framework.Outcome) bool {
 	return len(outcomes) >= mostUnanswered && !slices.ContainsFunc(outcomes[len(outcomes)-mostUnanswered:], func(o framework.Outcome) bool {
 		return o.Err == nil || o.Refused()
 	})
-}
-
-func stayOf(move framework.PlannedMove, reason cluster.Reason) framework.Stay {
-	return framework.Stay{
-		Namespace: move.Namespace, Pod: move.Pod, UID: move.UID, VM: move.VM, Node: move.From,
-		Profile: move.Profile, Plugin: move.Plugin, Reasons: []cluster.Reason{reason},
-	}
 }
 
 // forWrite returns a context that outlives its parent by stopGrace, since a write that is cut off may have happened or not.

@@ -9,12 +9,6 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
-// CancelOutcome is what came of calling off a stuck move.
-type CancelOutcome struct {
-	Move cluster.PastMove
-	Err  error
-}
-
 // cancel calls off a move if it is still stuck. Since the plan it may have gone on to post-copy, where that would stop the VM.
 func (a *Actor) cancel(ctx context.Context, planner *framework.Planner, move cluster.PastMove, result *Result) error {
 	if err := a.confirm(ctx, result); err != nil {
@@ -35,6 +29,8 @@ func (a *Actor) cancel(ctx context.Context, planner *framework.Planner, move clu
 	}
 	writeCtx, done := forWrite(ctx)
 	defer done()
-	result.Cancels = append(result.Cancels, CancelOutcome{Move: move, Err: planner.Cancel(writeCtx, a.clients, move)})
+	outcome := framework.Outcome{Move: framework.PlannedMove{MoveRef: move.MoveRef}, Err: planner.Cancel(writeCtx, a.clients, move)}
+	outcome.Move.Reason = move.Detail
+	result.Cancels = append(result.Cancels, outcome)
 	return nil
 }

@@ -29,8 +29,10 @@ type outbox struct {
 	pending []request
 	// streak is how many moves in a row have succeeded promptly.
 	streak int
-	// failed is set once a move was refused or got no clear answer.
-	failed bool
+	// checkedApart is set if no move's check counted on an eviction before it.
+	checkedApart bool
+	// spoiled is set once a move has failed that the checks of later ones may have counted on.
+	spoiled bool
 }
 
 type request struct {
@@ -78,7 +80,11 @@ func (o *outbox) receive() error {
 	if o.streak++; outcome.Err != nil || o.actor.cache.Now().Sub(r.sent) > prompt {
 		o.streak = 0
 	}
-	o.failed = o.failed || outcome.Err != nil
+	if outcome.Err != nil {
+		evicts := outcome.Move.Action == cluster.Evict
+		o.spoiled = o.spoiled || !evicts || !o.checkedApart
+		o.result.refused = o.result.refused || evicts
+	}
 	o.result.Outcomes = append(o.result.Outcomes, outcome)
 	o.plan.Record(&o.result.History, r.sent, outcome)
 	if o.actor.OnOutcome != nil {

@@ -142,6 +142,7 @@ var topics = []topic{
 		{"WaitsForRoom", "Another workload must leave its destination first.", wait},
 		{"Settling", "The readings have not caught up with recent moves.", wait},
 		{"Resting", "Its last move failed or was refused.", "Mend what made it fail. The rest ends by itself."},
+		{"Manual", "Its `evenkeel.io/automation` is `manual`, so a run only plans its moves.", "Apply the plan, or remove the annotation."},
 		{"Paused", "Somebody has paused the descheduler, or several moves in a row have failed.", "Run descheduler resume. After failed moves, fix their cause: that pause ends by itself."},
 		{"DryRun", "The profile only plans.", "Turn its `dryRun` off, or set the KubeDescheduler's `mode` to `Automatic`."},
 		{"OutsideWindow", "The profile acts only at certain times.", "Wait, or change its `windows`."},

@@ -22,7 +22,7 @@ func (c *Cycle) movable(pod *cluster.Pod) (_ Claim, evictor string) {
 
 // ownRefusals holds the rules that no policy can lift.
 func (c *Cycle) ownRefusals(pod *cluster.Pod) []cluster.Reason {
-	var reasons []cluster.Reason
+	reasons := c.automationRefusals(pod)
 	if pod.Moving() {
 		reasons = append(reasons, cluster.Because(CodeAlreadyMoving, "it is being moved already"))
 	} else if pod.Spec.NodeName != "" && !c.scope.selected[pod.Node()] {

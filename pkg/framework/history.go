@@ -102,8 +102,11 @@ func rest(history *cluster.History, key restKey, now time.Time, cycles int, why 
 	length := time.Duration(cycles) * history.Interval
 	if length == 0 {
 		// Single runs are about as far apart as this one is from the last move.
-		sinceLastMove := now.Sub(history.Moves[len(history.Moves)-1].Started)
-		length = min(time.Duration(cycles)*min(max(sinceLastMove, time.Minute), longestRest), longestRest)
+		apart := time.Minute
+		if n := len(history.Moves); n > 0 {
+			apart = max(apart, now.Sub(history.Moves[n-1].Started))
+		}
+		length = time.Duration(cycles) * min(apart, longestRest/time.Duration(cycles))
 	}
 	limit := max(length, longestRest)
 	for range r.Count {

@@ -19,6 +19,8 @@ type Planner struct {
 	TurnTimeout time.Duration
 	// OnTurn, if set, is called as a strategy starts. The strategy gets the context, and done is called when it ends.
 	OnTurn func(ctx context.Context, profile, plugin string, point Point) (_ context.Context, done func())
+	// Approved is set if a person has chosen the moves, so that manual workloads move like any other.
+	Approved bool
 
 	policy   *policy.Policy
 	selector labels.Selector
@@ -144,15 +146,15 @@ func (p *Planner) Plan(ctx context.Context, snapshot *cluster.Snapshot) (*Plan, 
 		r.rememberClasses()
 		r.measureEffects()
 		r.countEnded()
-		if err := r.confinePause(ctx); err != nil {
-			return err
-		}
-		r.holdIfPaused()
-		return nil
+		return r.confinePause(ctx)
 	})
+	if err == nil {
+		err = r.planManual(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
+	r.holdIfPaused()
 	return r.plan, nil
 }
 

@@ -26,6 +26,10 @@ type run struct {
 
 	// unlimited lifts the limits on moves at a time, and withoutLoad leaves the load models out.
 	unlimited, withoutLoad bool
+	// freesNoRoom has a pod that is to be evicted keep its room.
+	freesNoRoom bool
+	// manualOnly is set in the run that plans for manual workloads, and sawManual once another has turned one down.
+	manualOnly, sawManual bool
 	// tooFewNodes is why only finished pods may be cleared away, or nil.
 	tooFewNodes *cluster.Reason
 	// trials is how many are open, and undo takes their moves back.

@@ -67,10 +67,10 @@ func (r *run) assume(pod *cluster.Pod, to *cluster.Node, live bool) {
 		onUndo(model.plugin.Assume(model.cycle, pod, to))
 		r.executing.Store(caller)
 	}
-	if r.trials > 0 {
-		onUndo(r.view.Suppose(pod, to, live))
+	if keepsRoom := live || r.freesNoRoom; r.trials > 0 {
+		onUndo(r.view.Suppose(pod, to, keepsRoom))
 	} else {
-		r.view.Assume(pod, to, live)
+		r.view.Assume(pod, to, keepsRoom)
 	}
 }
 

@@ -26,6 +26,7 @@ const (
 	imbalance
 	stays
 	movesInFlight
+	movesHeld
 	recentMoves
 	sourceFailed
 	unreadable
@@ -46,6 +47,7 @@ var gauges = [...]struct {
 	imbalance:      {"imbalance", "The highest node's score less the lowest's, from 0 to 1.", []string{"profile", "resource"}},
 	stays:          {"stays", "Pods that a strategy would have moved, by reason. One with several reasons counts under each.", []string{"profile", "strategy", "reason"}},
 	movesInFlight:  {"moves_in_flight", "Our moves that have begun and are not known to have ended.", nil},
+	movesHeld:      {"moves_held", "Moves that the last plan holds, by reason.", []string{"reason"}},
 	recentMoves:    {"recent_moves", "Our moves that ended in about the last hour, by whether they helped.", []string{"helped"}},
 	sourceFailed:   {"load_source_failed", "1 for a source of load that gave no readings.", []string{"source"}},
 	unreadable:     {"resource_unreadable", "1 for a resource that could not be read.", []string{"resource"}},
@@ -101,7 +103,13 @@ func samplesOf(snapshot *cluster.Snapshot, plan *framework.Plan, history cluster
 	s := samples{of(movesInFlight): 0}
 	relieved := map[string]bool{}
 	for _, move := range plan.Moves {
-		relieved[move.From] = true
+		if move.Hold != nil {
+			s[of(movesHeld, string(move.Hold.Code))]++
+		}
+		// A move that waits for a person may never be made.
+		if move.Hold == nil || move.Hold.Code != framework.CodeManual {
+			relieved[move.From] = true
+		}
 	}
 	for _, move := range history.Moves {
 		if move.Over() {

@@ -96,7 +96,11 @@ func Run(ctx context.Context, config *rest.Config, planner *framework.Planner, p
 	defer s.runner.State.Close()
 	s.runner.State.LogOnly = true
 
-	err = s.run(ctx, plan.Moves)
+	planner.Approved = true
+	moves, err := s.stillWanted(ctx, objects, plan)
+	if err == nil {
+		err = s.run(ctx, moves)
+	}
 	for _, move := range s.waiting {
 		s.skip(move.MoveRef, *move.Hold)
 	}
@@ -115,17 +119,33 @@ func Run(ctx context.Context, config *rest.Config, planner *framework.Planner, p
 	return s.tally, err
 }
 
-func (s *session) run(ctx context.Context, moves []report.Move) error {
+// stillWanted returns the plan's moves, less those whose reason has gone.
+func (s *session) stillWanted(ctx context.Context, objects *cluster.Snapshot, plan *report.Plan) ([]framework.PlannedMove, error) {
+	var moves []framework.PlannedMove
+	for _, move := range plan.Moves {
+		moves = append(moves, move.Planned())
+	}
+	obsolete, err := s.planner.Obsolete(ctx, objects, moves)
+	gone := sets.New[types.UID]()
+	for _, stay := range obsolete {
+		gone.Insert(stay.UID)
+		s.drop(stay)
+	}
+	return slices.DeleteFunc(moves, func(move framework.PlannedMove) bool { return gone.Has(move.UID) }), err
+}
+
+func (s *session) run(ctx context.Context, moves []framework.PlannedMove) error {
 	var ready []framework.PlannedMove
 	for _, move := range moves {
-		switch planned := move.Planned(); {
-		case move.Hold == nil:
-			ready = append(ready, planned)
-		case move.After != "":
+		switch {
+		case move.After != "" && move.Hold != nil:
 			// If its profile holds it too, the check says so.
-			s.waiting = append(s.waiting, planned)
+			s.waiting = append(s.waiting, move)
+		case move.Hold == nil || move.Hold.Code == framework.CodeManual:
+			move.Hold = nil
+			ready = append(ready, move)
 		default:
-			s.skip(planned.MoveRef, *move.Hold)
+			s.skip(move.MoveRef, *move.Hold)
 		}
 	}
 	if err := s.cycle(ctx, ready); err != nil || !s.Wait {
@@ -152,7 +172,7 @@ func (s *session) cycle(ctx context.Context, moves []framework.PlannedMove) erro
 	s.due = moves
 	c, err := s.runner.Cycle(ctx, loop.Config{Planner: s.planner})
 	for _, stay := range c.Result.Stale {
-		s.skip(cluster.MoveRef{Namespace: stay.Namespace, Pod: stay.Pod, VM: stay.VM}, stay.Reasons...)
+		s.drop(stay)
 	}
 	for _, cancel := range c.Result.Cancels {
 		if cancel.Err != nil {
@@ -263,6 +283,10 @@ func sleep(ctx context.Context) error {
 	case <-time.After(lookEvery):
 		return nil
 	}
+}
+
+func (s *session) drop(stay framework.Stay) {
+	s.skip(cluster.MoveRef{Namespace: stay.Namespace, Pod: stay.Pod, VM: stay.VM}, stay.Reasons...)
 }
 
 func (s *session) skip(move cluster.MoveRef, reasons ...cluster.Reason) {

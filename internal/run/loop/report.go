@@ -106,11 +106,14 @@ func (r *reporter) planned(c Cycle) {
 	for _, move := range c.Plan.Ended {
 		r.ended(move)
 	}
+	isNew = r.news("held")
 	for _, move := range c.Plan.Moves {
 		switch {
 		case c.Acts() && move.Hold == nil:
 		case c.Acts() || move.Hold != nil && move.Hold.Code != framework.CodeDryRun:
-			r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "held", move.Hold.String())
+			if isNew(string(move.UID), string(move.Hold.Code)) {
+				r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "held", move.Hold.String())
+			}
 		default:
 			r.about(move.MoveRef).Info("Would move", "reason", move.Reason, "dryRun", true)
 			r.metrics.Started(framework.Outcome{Move: move})
@@ -223,7 +226,7 @@ func (r *reporter) finished(c Cycle, took time.Duration) {
 		switch logger := r.about(cancel.Move.MoveRef); {
 		case !isNew(string(cancel.Move.UID), fmt.Sprint(cancel.Err)):
 		case cancel.Err == nil:
-			logger.Info("Called off a stuck move", "reason", cancel.Move.Detail)
+			logger.Info("Called off a stuck move", "reason", cancel.Move.Reason)
 		default:
 			logger.Error(cancel.Err, "A stuck move could not be called off")
 		}
