@@ -46,3 +46,21 @@ func TestANodeThatAStrategyRulesOutIsExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodPastTheCyclesLimitIsSaidToWaitForIt(t *testing.T) {
+	c := ft.NewCluster("a", "b")
+	c.Node("a").Spec.Taints = []corev1.Taint{{Key: "retired", Effect: corev1.TaintEffectNoSchedule}}
+	c.AddReplicas("web", []string{"a", "a", "a", "b"})
+	planner := ft.Planner(t, plugins.Builtin(), "maxNoOfPodsToEvictTotal: 1\nprofiles: [{name: p, plugins: {deschedule: {enabled: [RemovePodsViolatingNodeTaints]}}}]")
+	view := cluster.NewView(&c.Snapshot)
+	x := report.Explainer{Planner: planner, View: view, Plan: report.NewPlan(view, c.Plan(t, planner).Plan)}
+	for pod, want := range map[string]string{
+		"web-2": `RemovePodsViolatingNodeTaints would move it: it does not tolerate a taint of its node, but the limits`,
+		"web-3": `no strategy has cause to move it`,
+	} {
+		text := printed(t, x, report.Terminal{Width: 300}, report.Subject{Kind: report.PodKind, Namespace: "default", Name: pod})
+		if !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("want %s in\n%s", want, text)
+		}
+	}
+}

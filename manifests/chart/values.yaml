@@ -17,6 +17,8 @@ policyConfigMap: ""
 kubeDescheduler: ""  # NAMESPACE/NAME
 
 vmOptIn: false
+# Move only VMs, and leave all other pods alone.
+vmsOnly: false
 
 # How far back a reading of load averages, in place of the policy's window (1m). It is widened to suit slow scrapes.
 loadWindow: ""

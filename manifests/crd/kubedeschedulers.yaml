@@ -42,6 +42,7 @@ spec:
                     type: string
                     enum:
                       - AffinityAndTaints
+                      - AffinityRules
                       - TopologyAndDuplicates
                       - SoftTopologyAndDuplicates
                       - LifecycleAndUtilization

@@ -40,6 +40,7 @@ func (f *policyFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.options.PrometheusTokenFile, "prometheus-token-file", "", "File that holds the bearer token for Prometheus. The kubeconfig's is never sent.")
 	flags.StringVar(&f.options.PrometheusCAFile, "prometheus-ca-file", "", "File that holds the CA of Prometheus's certificate, in PEM form.")
 	flags.DurationVar(&f.options.LoadWindow, "load-window", 0, "How far back a reading of load averages, in place of the policy's window (1m). One that spans too few scrapes is widened.")
+	flags.BoolVar(&f.options.VMsOnly, "vms-only", false, "Move only VMs, and leave all other pods alone.")
 	flags.BoolVar(&f.options.VMOptIn, "vm-opt-in", false, `Move only those VMs that are annotated descheduler.alpha.kubernetes.io/evict: "true".`)
 	cobra.CheckErr(cmd.MarkFlagFilename(policyFileFlag, "yaml", "yml", "json"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("profiles", completeProfiles))

@@ -2,9 +2,13 @@ package cluster
 
 import (
 	"encoding/binary"
+	"maps"
+	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	kubevirtv1 "kubevirt.io/api/core/v1"
 )
 
 // Peers returns, for each of the nodes, those among them that it should be compared with: the ones that could
@@ -26,12 +30,13 @@ func (v *View) Peers(nodes []*Node) [][]*Node {
 	bySet := map[string]*group{}
 	peers := make([][]*Node, len(nodes))
 	reach, key := v.newNodeSet(), []byte(nil)
+	finder := reachFinder{view: v}
 	for i, node := range nodes {
 		among := open
 		if untainted.has(node) {
 			among = openUntainted
 		}
-		if !v.findReach(reach, node, among) {
+		if !finder.find(reach, node, among) {
 			continue
 		}
 		key, _ = binary.Append(key[:0], binary.LittleEndian, []uint64(reach))
@@ -60,21 +65,69 @@ func (v *View) Peers(nodes []*Node) [][]*Node {
 	return peers
 }
 
-// findReach sets reach to the nodes, among some, whose labels and taints admit any of a node's workloads.
+// reachFinder finds where nodes' workloads could go. Working that out for a VM is dear, and most are alike, so it keeps the last few answers.
+type reachFinder struct {
+	view   *View
+	recent []podReach
+}
+
+type podReach struct {
+	pod *Pod
+	// hostModel is the label that names the processor of the pod's node, if it has one.
+	hostModel string
+	admitted  nodeSet
+}
+
+// standsFor reports whether another pod asks the same of nodes, from a node of the same kind.
+func (r *podReach) standsFor(pod *Pod) bool {
+	a, b := &r.pod.Spec, &pod.Spec
+	_, sameModel := pod.node.Labels[r.hostModel]
+	return r.admitted.has(pod.node) && (sameModel || r.hostModel == "") && (r.pod.vm == nil) == (pod.vm == nil) &&
+		maps.Equal(a.NodeSelector, b.NodeSelector) && equalSlices(a.Tolerations, b.Tolerations) &&
+		reflect.DeepEqual(nodeAffinityOf(r.pod), nodeAffinityOf(pod)) && (pod.vm == nil || maps.Equal(r.pod.vm.Spec.NodeSelector, pod.vm.Spec.NodeSelector))
+}
+
+func nodeAffinityOf(pod *Pod) *corev1.NodeAffinity {
+	if affinity := pod.Affinity(); affinity != nil {
+		return affinity.NodeAffinity
+	}
+	return nil
+}
+
+// admitting returns the nodes whose labels and taints admit a pod.
+func (f *reachFinder) admitting(pod *Pod) nodeSet {
+	const kept = 8
+	for i := range f.recent {
+		if f.recent[i].standsFor(pod) {
+			return f.recent[i].admitted
+		}
+	}
+	rules := f.view.successorOf(pod).rules
+	found := podReach{pod: pod, admitted: slices.Clone(rules[0].admitted)}
+	for _, r := range rules[1:] {
+		found.admitted.keep(r.admitted)
+	}
+	for key := range pod.node.Labels {
+		if strings.HasPrefix(key, kubevirtv1.HostModelCPULabel) {
+			found.hostModel = max(found.hostModel, key)
+		}
+	}
+	f.recent = slices.Insert(f.recent[:min(len(f.recent), kept-1)], 0, found)
+	return found.admitted
+}
+
+// find sets reach to the nodes, among some, whose labels and taints admit any of a node's workloads.
 // It reports whether that is more than the node itself.
-func (v *View) findReach(reach nodeSet, node *Node, among nodeSet) bool {
+func (f *reachFinder) find(reach nodeSet, node *Node, among nodeSet) bool {
 	clear(reach)
 	runsVMs := slices.ContainsFunc(node.pods, func(pod *Pod) bool { return pod.vm != nil && pod.active })
 	for _, pod := range node.pods {
-		if !pod.active || pod.terminating || pod.BelongsToNode() || runsVMs && (pod.vm == nil || !pod.vm.IsMigratable()) {
+		if !pod.active || pod.terminating || runsVMs && (pod.vm == nil || !pod.vm.IsMigratable()) || pod.BelongsToNode() {
 			continue
 		}
-		admitted := append(v.scratch[:0], among...)
-		for _, r := range v.successorOf(pod).rules {
-			admitted.keep(r.admitted)
-		}
-		v.scratch = admitted
-		if reach.add(admitted); slices.Equal(reach, among) {
+		reach.add(f.admitting(pod))
+		reach.keep(among)
+		if slices.Equal(reach, among) {
 			break
 		}
 	}

@@ -36,8 +36,10 @@ func (p Preference) Compare(other Preference) int {
 type preferences struct {
 	tolerations []corev1.Toleration
 	nodes       *nodeScores
-	neighbours  []weighted
-	spreads     []spread
+	// neighbours holds its own terms, which are so many, then those of other pods that select it.
+	neighbours []weighted
+	own        int
+	spreads    []spread
 }
 
 // weighted is a tally whose every pod adds a weight, which is negative for anti-affinity, to its domain.
@@ -126,6 +128,7 @@ func (v *View) addPreferences(next *successor, template *corev1.Pod) {
 	for spec, weight := range preferredTerms(affinity) {
 		soft.neighbours = append(soft.neighbours, weighted{v.settled(v.termOf(template, spec)), weight})
 	}
+	soft.own = len(soft.neighbours)
 	for _, t := range v.attractions().selecting(template) {
 		soft.neighbours = append(soft.neighbours, t.preferredBy...)
 	}

@@ -4,6 +4,7 @@ package plugins
 
 import (
 	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/plugins/affinityrules"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/defaultevictor"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/duplicates"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/highnodeutilization"
@@ -23,6 +24,7 @@ func Builtin() framework.Registry {
 		kubevirtevictor.Plugin,
 		lownodeutilization.Plugin,
 		softtainter.Plugin,
+		affinityrules.Plugin,
 		duplicates.Plugin,
 		highnodeutilization.Plugin,
 		nodeaffinity.Plugin,

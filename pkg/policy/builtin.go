@@ -8,10 +8,11 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
-// The built-in profiles, under OpenShift's names.
+// The built-in profiles. All but AffinityRules have OpenShift's names.
 const (
 	kubeVirtRelieveAndMigrate = "KubeVirtRelieveAndMigrate"
 	affinityAndTaints         = "AffinityAndTaints"
+	affinityRules             = "AffinityRules"
 	topologyAndDuplicates     = "TopologyAndDuplicates"
 	softTopologyAndDuplicates = "SoftTopologyAndDuplicates"
 	lifecycleAndUtilization   = "LifecycleAndUtilization"
@@ -39,6 +40,8 @@ var builtIns = []BuiltIn{
 		Description: "Live-migrates VMs, and evicts pods, off nodes whose real load is above the mean."},
 	{Name: affinityAndTaints, build: (*expansion).affinityAndTaints,
 		Description: "Moves pods that break their node affinity, their anti-affinity or a node's taints."},
+	{Name: affinityRules, build: (*expansion).affinityRules,
+		Description: "Moves VMs and pods whose affinity, anti-affinity or node selector no longer holds, required rules first."},
 	{Name: topologyAndDuplicates, build: spreading("DoNotSchedule"),
 		Description: "Spreads replicas over nodes, and restores hard topology spread constraints."},
 	{Name: softTopologyAndDuplicates, build: spreading("DoNotSchedule", "ScheduleAnyway"),

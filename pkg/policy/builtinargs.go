@@ -11,6 +11,7 @@ type (
 		Namespaces           namespaceArgs  `json:"namespaces"`
 		PodProtections       protectionArgs `json:"podProtections,omitzero"`
 		PriorityThreshold    priorityArgs   `json:"priorityThreshold,omitzero"`
+		VMsOnly              bool           `json:"vmsOnly,omitempty"`
 		NoEvictionPolicy     string         `json:"noEvictionPolicy,omitempty"`
 		KeepLastReadyReplica bool           `json:"keepLastReadyReplica"`
 	}

@@ -57,7 +57,7 @@ func (e *expansion) expand(names []string, pathOf func(int) string) (*Policy, Pr
 		}
 		profile := Profile{Name: c.Name, origin: origin{path: c.path, builtIn: true}}
 		c.build(e, &profile)
-		profile.configure("DefaultEvictor", e.evictorArgs())
+		profile.configure("DefaultEvictor", e.evictorArgs(c.Name))
 		if args := e.migrationArgs(); args != (migrationArgs{}) {
 			profile.configure(kubeVirtEvictor, args)
 		}
@@ -86,7 +86,7 @@ func (p *Profile) enable(point *PluginSet, plugin string, args any) {
 	p.configure(plugin, args)
 }
 
-func (e *expansion) evictorArgs() evictorArgs {
+func (e *expansion) evictorArgs(profile string) evictorArgs {
 	args := evictorArgs{
 		Namespaces: namespaceArgs{
 			Include: e.custom.Namespaces.Included,
@@ -94,6 +94,7 @@ func (e *expansion) evictorArgs() evictorArgs {
 		},
 		PriorityThreshold:    priorityArgs{Value: e.custom.ThresholdPriority, Name: e.custom.ThresholdPriorityClassName},
 		KeepLastReadyReplica: true,
+		VMsOnly:              e.VMsOnly,
 	}
 	const localStorage, pvc = "PodsWithLocalStorage", "PodsWithPVC"
 	if e.has(evictPodsWithLocalStorage) {
@@ -102,7 +103,7 @@ func (e *expansion) evictorArgs() evictorArgs {
 	if !e.has(evictPodsWithPVC) {
 		args.PodProtections.ExtraEnabled = []string{pvc}
 	}
-	if e.has(kubeVirtRelieveAndMigrate) {
+	if e.has(kubeVirtRelieveAndMigrate) || profile == affinityRules {
 		// A live migration keeps a VM's disks. An eviction would lose a pod's local data.
 		args.PodProtections.DisabledForVMs = []string{localStorage, pvc}
 		args.NoEvictionPolicy = "Mandatory"
@@ -124,6 +125,10 @@ func (*expansion) affinityAndTaints(p *Profile) {
 	p.enable(&p.Plugins.Deschedule, "RemovePodsViolatingNodeTaints", noArgs{})
 	p.enable(&p.Plugins.Deschedule, "RemovePodsViolatingNodeAffinity",
 		nodeAffinityArgs{NodeAffinityType: []string{"requiredDuringSchedulingIgnoredDuringExecution"}})
+}
+
+func (*expansion) affinityRules(p *Profile) {
+	p.enable(&p.Plugins.Deschedule, "AffinityRules", noArgs{})
 }
 
 func spreading(constraints ...string) func(*expansion, *Profile) {

@@ -12,7 +12,7 @@ const helmAdvice = "this is input for Helm, not a policy; render the chart with 
 var chartKeys = []string{
 	"descheduler", "evenkeel", "global", "image", "resources", "replicas", "schedule", "tolerations", "affinity", "podAnnotations",
 	"deschedulerPolicy", "deschedulerPolicyAPIVersion", "deschedulingInterval", "cmdOptions", "leaderElection", "rbac", "serviceMonitor",
-	"policy", "policyConfigMap", "kubeDescheduler", "interval", "prometheus", "vmOptIn", "monitoring", "extraArgs",
+	"policy", "policyConfigMap", "kubeDescheduler", "interval", "prometheus", "vmOptIn", "vmsOnly", "monitoring", "extraArgs",
 }
 
 // isHelmInput reports whether a document is a values file, or a resource that has Helm install a chart.

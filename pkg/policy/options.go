@@ -25,6 +25,8 @@ type Options struct {
 	ClusterPrometheus *PrometheusServer
 	// VMOptIn lets only those VMs move that are annotated descheduler.alpha.kubernetes.io/evict: "true".
 	VMOptIn bool
+	// VMsOnly leaves every pod alone that runs no VM.
+	VMsOnly bool
 	// IgnoreMode is for previews and for moves that a person approves: a KubeDescheduler's Predictive mode puts no profile in dry run.
 	IgnoreMode bool
 	// SchedulerProfile is spec.profile of OpenShift's Scheduler. Built-in profiles that work against it are refused.
@@ -114,22 +116,21 @@ func (o Options) setCredentials(p *Policy) Problems {
 	return problems
 }
 
-// requireOptIn sets the KubeVirt evictor's optIn, and keeps its other args.
-func (p *Profile) requireOptIn() {
-	configured := false
+// switchOn sets a boolean arg of a plugin, given by its name and any alias, and keeps its other args.
+func (p *Profile) switchOn(arg string, names ...string) {
+	named := func(config PluginConfig) bool { return slices.Contains(names, config.Name) }
+	if !slices.ContainsFunc(p.PluginConfig, named) {
+		p.configure(names[0], noArgs{})
+	}
 	for i, config := range p.PluginConfig {
-		if config.Name != kubeVirtEvictor && config.Name != kubeVirtEvictorAlias {
+		if !named(config) {
 			continue
 		}
-		configured = true
 		args := &document.Value{Kind: document.Map}
 		if given := document.Parse(config.Args).Documents; len(given) > 0 {
 			args = given[0]
 		}
-		setEntry(args, &document.Value{Key: "optIn", Kind: document.Bool, Text: "true"})
+		setEntry(args, &document.Value{Key: arg, Kind: document.Bool, Text: "true"})
 		p.PluginConfig[i].Args = args.JSON()
-	}
-	if !configured {
-		p.configure(kubeVirtEvictor, migrationArgs{OptIn: true})
 	}
 }

@@ -126,9 +126,12 @@ func decodeV1alpha2(c candidate, o Options) (*Policy, Problems) {
 		problems = append(problems, o.checkSelection(c.file, p.profileNames())...)
 		p.Profiles = slices.DeleteFunc(p.Profiles, func(profile Profile) bool { return !o.selects(profile.Name) })
 	}
-	if o.VMOptIn {
-		for i := range p.Profiles {
-			p.Profiles[i].requireOptIn()
+	for i := range p.Profiles {
+		if o.VMOptIn {
+			p.Profiles[i].switchOn("optIn", kubeVirtEvictor, kubeVirtEvictorAlias)
+		}
+		if o.VMsOnly {
+			p.Profiles[i].switchOn("vmsOnly", "DefaultEvictor")
 		}
 	}
 	p.explainStrategies(problems)

@@ -50,6 +50,7 @@ env:
 {{- with .Values.prometheus.url }}{{ $args = append $args (print "--prometheus-url=" .) }}{{ end }}
 {{- with .Values.loadWindow }}{{ $args = append $args (print "--load-window=" .) }}{{ end }}
 {{- if .Values.vmOptIn }}{{ $args = append $args "--vm-opt-in" }}{{ end }}
+{{- if .Values.vmsOnly }}{{ $args = append $args "--vms-only" }}{{ end }}
 {{- if include "evenkeel.serves" . }}
   {{- if not .Values.kubeDescheduler }}{{ $args = append $args (print "--descheduling-interval=" .Values.interval) }}{{ end }}
   {{- $args = concat $args (list "--leader-elect" (print "--leader-elect-resource-namespace=" .Release.Namespace)) }}

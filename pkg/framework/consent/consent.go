@@ -12,6 +12,7 @@ import (
 const (
 	Evict            = "descheduler.alpha.kubernetes.io/evict"
 	PreferNoEviction = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+	Protect          = "evenkeel.io/protect"
 )
 
 // Answer is what an annotation says. Of two answers, the greater counts.
@@ -47,6 +48,15 @@ func ToEvict(pod *cluster.Pod) Answer {
 func PrefersToStay(pod *cluster.Pod) bool {
 	ofPod, ofVM := read(pod, PreferNoEviction)
 	return ofPod.Given() || ofVM.Given()
+}
+
+// Protected reports whether a VM is to be moved last, and spared busy neighbours.
+func Protected(pod *cluster.Pod) bool {
+	if pod.VM() == nil {
+		return false
+	}
+	ofPod, ofVM := read(pod, Protect)
+	return max(ofPod, ofVM).Given()
 }
 
 func parse(annotations map[string]string, key string) Answer {

@@ -85,20 +85,32 @@ func Awaited(pod *cluster.Pod) bool {
 	}
 }
 
-// Sort puts the pods that should move first at the front: lowest priority, then weakest quality of service, then those
+// IsOnlyReadyReplica reports whether evicting a pod would leave its workload with no ready pod.
+func IsOnlyReadyReplica(pod *cluster.Pod) bool {
+	serves := func(p *cluster.Pod) bool { return Settled(p) && p.Ready() }
+	return serves(pod) && !slices.ContainsFunc(pod.Workload().Pods, func(other *cluster.Pod) bool { return other != pod && serves(other) })
+}
+
+// Sort puts the pods that should move first at the front. Protected VMs come last, and within that: lowest priority,
+// then weakest quality of service, then those
 // that do not ask to stay, then the cheapest, then the last by name, since a StatefulSet's first pod is often its primary.
 func Sort(c *framework.Cycle, pods []*cluster.Pod) {
 	type weighed struct {
 		*cluster.Pod
-		reluctance int
-		cost       float64
+		protected, reluctance int
+		cost                  float64
 	}
 	all := make([]weighed, len(pods))
 	for i, pod := range pods {
-		all[i] = weighed{pod, reluctance(pod), c.Cost(pod)}
+		all[i] = weighed{Pod: pod, reluctance: reluctance(pod), cost: c.Cost(pod)}
+		if consent.Protected(pod) {
+			all[i].protected = 1
+		}
 	}
 	slices.SortFunc(all, func(a, b weighed) int {
-		if order := cmp.Or(cmp.Compare(a.Priority(), b.Priority()), cmp.Compare(a.reluctance, b.reluctance), cmp.Compare(a.cost, b.cost)); order != 0 {
+		order := cmp.Or(cmp.Compare(a.protected, b.protected), cmp.Compare(a.Priority(), b.Priority()),
+			cmp.Compare(a.reluctance, b.reluctance), cmp.Compare(a.cost, b.cost))
+		if order != 0 {
 			return order
 		}
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(b.Name, a.Name))

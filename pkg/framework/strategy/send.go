@@ -14,6 +14,9 @@ const (
 	CodeNoBetterNode      cluster.Code = "NoBetterNode"
 	CodeNamespaceExcluded cluster.Code = "NamespaceExcluded"
 	CodeAwaitsReplacement cluster.Code = "AwaitsReplacement"
+	// A stay whose first reason has one of these codes is listed among the rules that stay broken.
+	CodeRequiredRuleBroken  cluster.Code = "RequiredRuleBroken"
+	CodePreferredRuleBroken cluster.Code = "PreferredRuleBroken"
 )
 
 // Send proposes a move to the best node of a search, and returns that node, or nil if the pod stays.

@@ -26,6 +26,8 @@ type pluginArgs struct {
 	MinReplicas uint `json:"minReplicas,omitempty"`
 	// KeepLastReadyReplica keeps balance plugins from evicting a workload's only ready pod. No annotation overrides it, and VMs still migrate.
 	KeepLastReadyReplica bool `json:"keepLastReadyReplica,omitempty"`
+	// VMsOnly protects every pod that runs no VM. No annotation overrides it.
+	VMsOnly bool `json:"vmsOnly,omitempty"`
 	// MinPodAge protects pods that started less than this long ago, or have not started.
 	MinPodAge *metav1.Duration `json:"minPodAge,omitempty"`
 	// NoEvictionPolicy is Preferred (the default) or Mandatory, which protects pods

@@ -15,6 +15,7 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // Plugin is DefaultEvictor. It cannot be disabled.
@@ -27,6 +28,7 @@ const (
 	codeOptedOut             cluster.Code = "OptedOut"
 	codeNamespaceExcluded    cluster.Code = "NamespaceExcluded"
 	codeNamespaceNotSelected cluster.Code = "NamespaceNotSelected"
+	codeNotAVM               cluster.Code = "NotAVM"
 	codeNotSelected          cluster.Code = "NotSelected"
 	codeNoOwner              cluster.Code = "NoOwner"
 	codeTooFewReplicas       cluster.Code = "TooFewReplicas"
@@ -95,7 +97,7 @@ func (e *evictor) Filter(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason 
 	var r refusals
 	answer := consent.ToEvict(pod)
 	e.binding(&r, pod, answer)
-	if e.args.KeepLastReadyReplica && c.Point() == framework.BalancePoint && !pod.IsLauncher() && isOnlyReadyReplica(pod) {
+	if e.args.KeepLastReadyReplica && c.Point() == framework.BalancePoint && !pod.IsLauncher() && strategy.IsOnlyReadyReplica(pod) {
 		r.add(codeTooFewReplicas, "it is its workload's only ready replica, and balance is not worth an outage")
 	}
 	if answer.Given() {
@@ -122,6 +124,9 @@ func (e *evictor) binding(r *refusals, pod *cluster.Pod, answer consent.Answer) 
 	}
 	if pod.Terminating() {
 		r.add(codeTerminating, "it is being deleted")
+	}
+	if e.args.VMsOnly && !pod.IsLauncher() {
+		r.add(codeNotAVM, "it runs no VM, and vmsOnly is set")
 	}
 	if answer == consent.False {
 		r.add(codeOptedOut, `it is annotated `+consent.Evict+`: "false"`)

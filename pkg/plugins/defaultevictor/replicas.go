@@ -1,8 +1,6 @@
 package defaultevictor
 
 import (
-	"slices"
-
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -23,9 +21,4 @@ func countReplicas(pod *cluster.Pod, enough uint) uint {
 		}
 	}
 	return count
-}
-
-func isOnlyReadyReplica(pod *cluster.Pod) bool {
-	serves := func(p *cluster.Pod) bool { return p.Active() && !p.Terminating() && !p.Moving() && p.Ready() }
-	return serves(pod) && !slices.ContainsFunc(pod.Workload().Pods, func(other *cluster.Pod) bool { return other != pod && serves(other) })
 }

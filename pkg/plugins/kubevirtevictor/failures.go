@@ -18,9 +18,9 @@ type attempt struct {
 	to string
 }
 
-// ScoreDestination has a VM try other nodes before one that it failed to reach, and of those the one that failed longest ago.
+// reachScore has a VM try other nodes before one that it failed to reach, and of those the one that failed longest ago.
 // A node that any VM has just failed to reach comes after the others too, or a broken one would be tried by each VM in turn.
-func (e *evictor) ScoreDestination(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) float64 {
+func (e *evictor) reachScore(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) float64 {
 	vm := runningVM(pod)
 	if vm == nil {
 		return framework.MaxScore

@@ -98,8 +98,9 @@ func (a *pluginArgs) Validate(path *field.Path) field.ErrorList {
 }
 
 type evictor struct {
-	args    pluginArgs
-	traffic traffic
+	args      pluginArgs
+	traffic   traffic
+	protected protectedNodes
 	// rejected and failed are made when first needed, by rejections and failures.
 	rejected map[string]string
 	failed   map[attempt]time.Time

@@ -27,13 +27,21 @@ func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *clus
 	if n == nil {
 		return 0, false
 	}
+	if arriving == nil {
+		return b.excess(n, nil), true
+	}
 	var burden amounts
-	if arriving != nil {
-		if share, known := b.shareOf(arriving); known {
-			burden = share.burden
+	if share, known := b.shareOf(arriving); known {
+		burden = share.burden
+	}
+	// The node gains the pod's peers with the pod, and they may have a lower bound than its own.
+	var lower float64
+	if source := b.byNode[arriving.Node()]; source != nil && source.peers != n.peers {
+		for k := range b.resources {
+			lower = max(lower, b.high(n, k)-b.high(source, k))
 		}
 	}
-	return b.excess(n, burden), true
+	return b.excess(n, burden) + lower, true
 }
 
 // Assume implements framework.LoadModel.

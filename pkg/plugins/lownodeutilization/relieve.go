@@ -32,6 +32,8 @@ type candidate struct {
 	cost  float64
 	// reluctant is set if the pod asks to be moved only when no other will do.
 	reluctant bool
+	// protected is set for a VM that moves after all others, whatever their priority.
+	protected bool
 	// qos is its class's place in qosOrder.
 	qos int
 	// gain is the relief that it would bring now, and worth the part of that which is wanted, for its cost.
@@ -155,7 +157,8 @@ func (b *balancer) listCandidates(s *source) {
 			continue
 		}
 		s.candidates = append(s.candidates, &candidate{
-			pod: pod, share: share, rank: framework.Should, cost: b.c.Cost(pod), reluctant: consent.PrefersToStay(pod), qos: slices.Index(qosOrder, pod.Status.QOSClass),
+			pod: pod, share: share, rank: framework.Should, cost: b.c.Cost(pod), protected: consent.Protected(pod),
+			reluctant: consent.PrefersToStay(pod), qos: slices.Index(qosOrder, pod.Status.QOSClass),
 		})
 	}
 }
@@ -199,6 +202,10 @@ func byMerit(a, b *candidate) int {
 		// A preference gives way only when no other move will do.
 		return 1
 	case a.rank != b.rank:
+		return -1
+	case a.protected && !b.protected:
+		return 1
+	case b.protected && !a.protected:
 		return -1
 	case a.pod.Priority() != b.pod.Priority():
 		return cmp.Compare(a.pod.Priority(), b.pod.Priority())

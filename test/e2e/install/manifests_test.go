@@ -54,7 +54,7 @@ func TestEachKustomizationRunsInDryRunUnderItsOwnAccount(t *testing.T) {
 func TestTheChartRunsInDryRunUnderItsOwnAccount(t *testing.T) {
 	for name, values := range map[string]string{
 		"defaults":        "",
-		"CronJob":         "kind=CronJob,profiles={LongLifecycle,AffinityAndTaints},vmOptIn=true",
+		"CronJob":         "kind=CronJob,profiles={LongLifecycle,AffinityAndTaints},vmOptIn=true,vmsOnly=true",
 		"KubeDescheduler": "kubeDescheduler=openshift-kube-descheduler-operator/cluster,loadWindow=90s",
 		"every option": "openshift=true,replicas=2,psiMachineConfigPools={master,worker},prometheus.tokenSecret.name=token," +
 			"monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.release=prometheus," +

@@ -1,0 +1,65 @@
+package plugins_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
+	ft "github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
+	"github.com/evenkeel-io/descheduler/pkg/plugins"
+)
+
+func TestPodsThatFitNowhereLeaveOneAtATimeAndNeverTheLast(t *testing.T) {
+	for _, s := range []enabled{nodeTaints, {framework.DeschedulePoint, "PodLifeTime", "maxPodLifeTimeSeconds: 1"}} {
+		w := newWorld("a", "b")
+		w.taint("a", corev1.TaintEffectNoSchedule)
+		w.taint("b", corev1.TaintEffectNoSchedule)
+		w.addReplicas("api", []string{"a"}, 1, noRule, "")
+		w.addReplicas("web", []string{"a", "a", "b"}, 1, noRule, "")
+		planner := running(t, s)
+		plan := w.plan(t, planner)
+		plan.WantStay(t, "api-0", framework.CodeNoNodeFits)
+		if len(plan.Moves) != 1 {
+			t.Fatalf("%s moves %v, want one replica of web", s.name, plan.Moved())
+		}
+		replacement := w.workloadOf(plan.Moves[0]).pod
+		replacement.Spec.NodeName, replacement.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
+		for _, move := range w.plan(t, planner).Moves {
+			if move.From != "" {
+				t.Errorf("%s moves %s while a replacement is pending", s.name, move.Pod)
+			}
+		}
+	}
+}
+
+func TestAFinishedPodNeedsNeitherFitNorASecondNode(t *testing.T) {
+	for _, nodes := range [][]string{{"a"}, {"a", "b"}} {
+		c := ft.NewCluster(nodes...)
+		c.AddPod("dead", "a", ft.Requesting("50", "1Gi")).Status.Phase = corev1.PodFailed
+		c.AddPod("alive", "a", ft.Requesting("50", "1Gi"))
+		c.Plan(t, ft.Planner(t, plugins.Builtin(), `
+profiles:
+- name: p
+  pluginConfig: [{name: DefaultEvictor, args: {nodeFit: true}}, {name: PodLifeTime, args: {maxPodLifeTimeSeconds: 1}}]
+  plugins: {deschedule: {enabled: [RemoveFailedPods, PodLifeTime]}}`)).WantMoved(t, "dead")
+	}
+}
+
+// The scheduler has put two replacements on c, and a third eviction was expected to land there.
+func TestReplicasAreNotCountedWhileAnEvictionIsInFlight(t *testing.T) {
+	for _, s := range []enabled{topologySpread, duplicates} {
+		w := newWorld("a", "b", "c")
+		for _, node := range w.Nodes {
+			node.Labels[corev1.LabelTopologyZone] = node.Name
+		}
+		w.addReplicas("web", []string{"a", "a", "a", "b", "c", "c"}, 1, mustSpread, "web")
+		leaving := w.workloads[0].pod
+		w.History.Moves = []cluster.PastMove{{State: cluster.Running, Started: w.Time, MoveRef: cluster.MoveRef{
+			Namespace: leaving.Namespace, Pod: leaving.Name, UID: leaving.UID, Workload: leaving.OwnerReferences[0].UID,
+			From: "a", To: "c", Action: cluster.Evict, Evictor: framework.EvictionAPI,
+		}}}
+		w.want(t, running(t, s)).WantStay(t, "web-5", "AwaitsReplacement")
+	}
+}
