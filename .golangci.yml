@@ -55,6 +55,51 @@ linters:
           deny:
             - {pkg: github.com/evenkeel-io/descheduler/pkg/app, desc: app wires the internal packages together}
             - {pkg: github.com/evenkeel-io/descheduler/pkg/plugins, desc: plugins arrive through the registry}
+        # The stages under internal: files; observe, act and report, which know nothing of each other; run, which joins them.
+        file:
+          list-mode: lax
+          files: ["**/internal/file/**", "**/internal/kinds/**", "!$test"]
+          allow:
+            - github.com/evenkeel-io/descheduler/internal/file
+            - github.com/evenkeel-io/descheduler/internal/kinds
+          deny:
+            - {pkg: github.com/evenkeel-io/descheduler/internal, desc: "files come before every stage"}
+        observe:
+          list-mode: lax
+          files: ["**/internal/observe/**", "!$test"]
+          allow:
+            - github.com/evenkeel-io/descheduler/internal/file
+            - github.com/evenkeel-io/descheduler/internal/kinds
+            - github.com/evenkeel-io/descheduler/internal/observe
+          deny:
+            - {pkg: github.com/evenkeel-io/descheduler/internal, desc: "observing knows no later stage"}
+        act:
+          list-mode: lax
+          files: ["**/internal/act/**", "!$test"]
+          deny:
+            - {pkg: github.com/evenkeel-io/descheduler/internal, desc: acting is given its cache and reports through hooks}
+        report:
+          list-mode: lax
+          files: ["**/internal/report/**", "!**/internal/report/web/**", "!$test"]
+          allow:
+            - github.com/evenkeel-io/descheduler/internal/file
+            - github.com/evenkeel-io/descheduler/internal/kinds
+            - github.com/evenkeel-io/descheduler/internal/report
+          deny:
+            - {pkg: github.com/evenkeel-io/descheduler/internal, desc: "a report is made of plans and histories; only the page knows a run or a simulation"}
+        run:
+          list-mode: lax
+          files: ["**/internal/run/**", "!$test"]
+          allow:
+            - github.com/evenkeel-io/descheduler/internal/file
+            - github.com/evenkeel-io/descheduler/internal/kinds
+            - github.com/evenkeel-io/descheduler/internal/observe
+            - github.com/evenkeel-io/descheduler/internal/act
+            - github.com/evenkeel-io/descheduler/internal/report
+            - github.com/evenkeel-io/descheduler/internal/run
+          deny:
+            - {pkg: github.com/evenkeel-io/descheduler/internal, desc: "the simulator and doctor build on the run"}
+            - {pkg: github.com/evenkeel-io/descheduler/internal/report/web, desc: the page builds on the run}
         app:
           list-mode: lax
           files: ["**/pkg/app/**", "!$test"]

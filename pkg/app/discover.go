@@ -8,7 +8,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/internal/run/openshift"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -35,25 +34,6 @@ func (f *policyFlags) discover(ctx context.Context, config *rest.Config) error {
 	}
 	f.options, err = openshift.Discover(ctx, client, openshift.ServiceCAFile, f.options)
 	return err
-}
-
-// undiscoveredSource stands in for a source while discovery fails. It gives no policy
-// until then, since built-in profiles would settle on the wrong source of load.
-type undiscoveredSource struct {
-	loop.Source
-	// discover is nil once it has worked.
-	discover func(context.Context) error
-	waiting  loop.Config
-}
-
-func (s *undiscoveredSource) Config(ctx context.Context) loop.Config {
-	if s.discover != nil {
-		if s.waiting.Unsure = s.discover(ctx); s.waiting.Unsure != nil {
-			return s.waiting
-		}
-		s.discover = nil
-	}
-	return s.Source.Config(ctx)
 }
 
 // intervalWithoutCluster checks a policy as far as that takes no discovery, and returns its own interval, or 0.

@@ -9,11 +9,9 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/component-base/logs"
 	"k8s.io/klog/v2"
 
-	"github.com/evenkeel-io/descheduler/internal/observe"
 	"github.com/evenkeel-io/descheduler/internal/report/metrics"
 	"github.com/evenkeel-io/descheduler/internal/report/release"
 	"github.com/evenkeel-io/descheduler/internal/report/serve"
@@ -21,7 +19,7 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/report/web"
 	"github.com/evenkeel-io/descheduler/internal/run/lease"
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
-	"github.com/evenkeel-io/descheduler/internal/run/openshift"
+	"github.com/evenkeel-io/descheduler/internal/run/reload"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )
@@ -65,11 +63,11 @@ type run struct {
 func (r *run) run(ctx context.Context) error {
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
-	config := loop.Options{Metrics: metrics.New(), State: r.flags.state.key(&r.flags.cluster)}
-	if err := r.findOrders(ctx, &config); err != nil {
+	options := loop.Options{Metrics: metrics.New(), State: r.flags.state.key(&r.flags.cluster)}
+	if err := r.findSource(ctx, &options); err != nil {
 		return err
 	}
-	r.logger.Info("Starting", "version", release.Info().GitVersion, "server", config.REST.Host)
+	r.logger.Info("Starting", "version", release.Info().GitVersion, "server", options.REST.Host)
 	if _, err := memlimit.Set(); err != nil {
 		r.logger.V(2).Info("No memory limit could be taken from the cgroup", "err", err)
 	}
@@ -82,10 +80,10 @@ func (r *run) run(ctx context.Context) error {
 	// As upstream, a dry run takes no lease, so that it can run beside a real one.
 	var election *lease.Lease
 	if r.flags.election.LeaderElect && !r.flags.dryRun {
-		if election, err = lease.New(config.REST, r.flags.election); err != nil {
+		if election, err = lease.New(options.REST, r.flags.election); err != nil {
 			return usageErrorf("--leader-elect: %w", err)
 		}
-		config.Leadership = election
+		options.Leadership = election
 	}
 	if r.flags.uiAddress != "" {
 		page, err := web.Listen(ctx, r.flags.uiAddress)
@@ -94,9 +92,9 @@ func (r *run) run(ctx context.Context) error {
 		}
 		defer page.Close()
 		r.logger.Info("Serving the page", "url", page.URL())
-		config.OnCycle = append(config.OnCycle, page.Show)
+		options.OnCycle = append(options.OnCycle, page.Show)
 	}
-	cycles, err := loop.New(ctx, config)
+	cycles, err := loop.New(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -107,7 +105,7 @@ func (r *run) run(ctx context.Context) error {
 		endpoints.Ready = func(ctx context.Context) error { return errors.Join(cycles.Ready(ctx), election.Refused()) }
 	}
 	if !r.flags.noMetrics {
-		endpoints.Metrics = config.Metrics.Handler()
+		endpoints.Metrics = options.Metrics.Handler()
 	}
 	if r.server, err = serve.Start(ctx, &r.flags.serving, endpoints); err != nil {
 		return err
@@ -138,27 +136,32 @@ func stand(ctx context.Context, election *lease.Lease, cycles *loop.Loop) (resig
 	}
 }
 
-// findOrders fills in where the cluster is, and where the policy comes from. A bad policy file
+// findSource fills in where the cluster is, and where the policy comes from. A bad policy file
 // ends the run. A bad KubeDescheduler in the cluster does not, as its status is to say what is wrong.
-func (r *run) findOrders(ctx context.Context, config *loop.Options) error {
+func (r *run) findSource(ctx context.Context, options *loop.Options) error {
 	f := r.flags
-	e := &edits{registry: r.registry, dryRun: f.dryRun, onSettings: r.apply}
-	e.orders.DryRun = f.dryRun
+	reloader := &reload.Reloader{Options: &f.policy.options, DryRun: f.dryRun, OnSettings: r.apply, Current: loop.Config{DryRun: f.dryRun}}
+	reloader.Assemble = func(p *policy.Policy, problems policy.Problems) (*framework.Planner, policy.Problems) {
+		return assemble(r.registry, p, problems)
+	}
 	watched := f.policy.resource.given()
 	if watched {
-		e.orders.Interval = resourceInterval
+		reloader.Current.Interval = resourceInterval
 	}
 	if r.cmd.Flags().Changed(intervalFlag) {
-		e.interval, e.orders.Interval = &f.interval, f.interval
+		reloader.Interval, reloader.Current.Interval = &f.interval, f.interval
 	}
 
 	// What is wrong with the policy is told first, so that it can be mended without a cluster.
 	var noCluster, undiscovered error
-	discover := func(ctx context.Context) error { return f.policy.discover(ctx, config.REST) }
-	if config.REST, noCluster = f.cluster.restConfig(); noCluster == nil {
+	discover := func(ctx context.Context) error { return f.policy.discover(ctx, options.REST) }
+	if options.REST, noCluster = f.cluster.restConfig(); noCluster == nil {
 		undiscovered = discover(ctx)
 	}
-	config.Source = fileSource{edits: e, flags: &f.policy}
+	options.Source = reloader.BuiltIn()
+	if f.policy.file != "" {
+		options.Source = reloader.File(f.policy.fileName(), f.policy.readFile)
+	}
 	switch {
 	case watched:
 	case undiscovered != nil:
@@ -166,47 +169,36 @@ func (r *run) findOrders(ctx context.Context, config *loop.Options) error {
 		if err != nil {
 			return err
 		}
-		if e.interval == nil {
-			e.orders.Interval = interval
+		if reloader.Interval == nil {
+			reloader.Current.Interval = interval
 		}
 	default:
-		if err := config.Source.Config(ctx).Invalid; err != nil {
+		if err := options.Source.Config(ctx).Invalid; err != nil {
 			return err
 		}
 	}
-	if f.election.LeaderElect && e.orders.Interval == 0 {
+	if f.election.LeaderElect && reloader.Current.Interval == 0 {
 		return usageErrorf("--leader-elect needs --%s", intervalFlag)
 	}
 	if noCluster != nil {
 		return noCluster
 	}
 	if watched {
-		if err := watchResource(ctx, config, &resourceSource{edits: e, key: f.policy.resource.NamespacedName, options: &f.policy.options}); err != nil {
+		key := f.policy.resource.NamespacedName
+		if err := reloader.Watch(ctx, options, resourceName(key), key); err != nil {
 			return err
 		}
 	}
 	switch {
-	case undiscovered != nil && e.orders.Interval == 0:
+	case undiscovered != nil && reloader.Current.Interval == 0:
 		return undiscovered
 	case undiscovered != nil:
-		config.Source = &undiscoveredSource{Source: config.Source, discover: discover, waiting: e.orders}
+		options.Source = reloader.AfterDiscovery(options.Source, discover)
 	case watched:
-		if orders := config.Source.Config(ctx); orders.Interval == 0 {
-			return errors.Join(orders.Invalid, orders.Unsure)
+		if first := options.Source.Config(ctx); first.Interval == 0 {
+			return errors.Join(first.Invalid, first.Unsure)
 		}
 	}
-	return nil
-}
-
-func watchResource(ctx context.Context, config *loop.Options, source *resourceSource) (err error) {
-	if source.client, err = dynamic.NewForConfig(config.REST); err != nil {
-		return err
-	}
-	if source.watch, err = observe.Follow(ctx, config.REST, openshift.KubeDeschedulers, source.key); err != nil {
-		return err
-	}
-	config.Source, config.Veto = source, openshift.Rival
-	config.OnCycle = append(config.OnCycle, source.writeStatus)
 	return nil
 }
 

@@ -176,9 +176,10 @@ func TestApplyMakesAPlansMovesOnceAndSkipsTheStale(t *testing.T) {
 	apply(rig.Account, 0, `(?s)on node-3.*1 done, 0 failed, 1 skipped`)
 	c.Await("the ledger has both migrations", func() bool { return slices.Equal(migrationsIn(c), want) })
 
-	writes := len(c.Audit(rig.Account, controlplane.Request.Writes))
+	moves := func(r controlplane.Request) bool { return r.Writes() && r.Resource != "configmaps" }
+	writes, logged := len(c.Audit(rig.Account, moves)), len(c.Audit(rig.Account, controlplane.Request.Writes))
 	apply(rig.Account, 0, `0 done, 0 failed, 2 skipped`)
-	if now := len(c.Audit(rig.Account, controlplane.Request.Writes)); now != writes || writes != 2 || len(c.Ledger().Taints) > 0 {
-		t.Errorf("%d writes, then %d, and the taints %v; want the two migrations and nothing else", writes, now, c.Ledger().Taints)
+	if now := len(c.Audit(rig.Account, controlplane.Request.Writes)); now != logged || writes != 2 || len(c.Ledger().Taints) > 0 {
+		t.Errorf("%d moves in %d writes, then %d writes, and the taints %v; want the two migrations and their record", writes, logged, now, c.Ledger().Taints)
 	}
 }

@@ -1,12 +1,19 @@
 package state_test
 
 import (
-	"crypto/rand"
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,19 +75,16 @@ func TestTwoWritersKeepEachOthersPartsAndLogAMoveOnce(t *testing.T) {
 }
 
 func TestTheLogKeepsTheNewestMovesThatFitAndSaysSinceWhen(t *testing.T) {
-	for name, reason := range map[string]func() string{
-		"many": func() string { return "" },
-		"large": func() string {
-			return fmt.Sprint(rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text())
-		},
-	} {
+	for name, noise := range map[string]int{"many": 0, "large": 180} {
 		t.Run(name, func(t *testing.T) {
 			server := serve(t, nil)
 			store, _ := start(t, server)
 			var ended []cluster.PastMove
+			random, reason := rand.NewChaCha8([32]byte{}), make([]byte, noise)
 			for i := range 6000 {
 				ended = append(ended, move(i, cluster.Succeeded))
-				ended[i].Reason = reason()
+				_, _ = random.Read(reason)
+				ended[i].Reason = base64.StdEncoding.EncodeToString(reason)
 			}
 			store.Save(t.Context(), cluster.History{Moves: ended[5999:]}, ended, noon)
 			next, _ := start(t, server)
@@ -95,5 +99,24 @@ func TestTheLogKeepsTheNewestMovesThatFitAndSaysSinceWhen(t *testing.T) {
 func TestAPauseThatCannotBeReadIsAPause(t *testing.T) {
 	if _, history := start(t, serve(t, map[string]string{"pause": "yes, please"})); history.Paused(noon) == nil {
 		t.Error("it is not paused")
+	}
+}
+
+func TestTheFirstVersionOfTheDocumentOpensWhole(t *testing.T) {
+	frozen, err := os.ReadFile("testdata/v1alpha1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write(frozen)
+	packer.Close()
+	document, err := state.ReadFile(strings.NewReader("kind: ConfigMap\nbinaryData:\n  state.json.gz: " + base64.StdEncoding.EncodeToString(packed.Bytes())))
+	if err != nil {
+		t.Fatal(err)
+	}
+	again, _ := json.Marshal(document)
+	if !jsonpatch.Equal(again, frozen) {
+		t.Errorf("it was read as %s", again)
 	}
 }

@@ -113,6 +113,22 @@ func TestTheChartActsWhenToldToAndItsUninstallLeavesNoTaintOfOurs(t *testing.T) 
 	}
 }
 
+func TestAPauseOutlastsAnUpgradeAndOnlyItsConfigMapMayBeWritten(t *testing.T) {
+	lopsided(t)
+	installChart(t, "--set", "dryRun=false,interval=1s", "--set-file", "policy="+manifests+"/base/policy.yaml")
+	ours, viewer := "--kubeconfig="+kubeconfigOf(t, descheduler), "--kubeconfig="+kubeconfigOf(t, bindViewer(t))
+	run(t, binary, "pause", "--reason", "upgrade", ours)
+	run(t, "helm", "upgrade", "evenkeel", manifests+"/chart", "-n", namespace, "--reuse-values", "--set", "interval=2s")
+	if written := startInstalled(t).finishesACycle(t); slices.Contains(written, "pods/eviction") {
+		t.Errorf("it wrote %v", written)
+	}
+	wantText(t, run(t, binary, "plan", "--policy-config-file", manifests+"/base/policy.yaml", viewer), "paused until descheduler resume (upgrade)")
+	for _, args := range [][]string{{"resume", viewer}, {"pause", ours, "--state-configmap", namespace + "/descheduler-policy"}} {
+		out, _ := try(t, binary, args...)
+		wantText(t, out, "is forbidden")
+	}
+}
+
 func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 	for values, cause := range map[string]string{
 		"dryrun=false":                        "dryrun",
