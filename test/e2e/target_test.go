@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -201,4 +202,42 @@ func TestAMigrationCancelledWhileItsTargetPreparesIsReportedUntilItsPodIsDeleted
 	c.Must(c.Client.Delete(c.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: target}}))
 	c.Await("the migration has ended", func() bool { return len(c.Ledger().With(standin.Unfinished)) == 0 })
 	c.Must(c.Harm())
+}
+
+func TestAFailedVMTriesAnotherNodeAndAFailingTenantRestsAlone(t *testing.T) {
+	c := rigtest.New(t)
+	c.Must(c.AddNodes(c.Context(), standin.Node{Name: "source"}, standin.Node{Name: "broken", Cores: 256}, standin.Node{Name: "sound"}))
+	c.Must(c.StartVMs(c.Context(), standin.VM{Name: "ballast", Node: "sound"}, standin.VM{Name: "first", Node: "source"}))
+	c.Tune(func(b *standin.Behaviour) {
+		b.Fate = func(m standin.Migration) standin.Fate {
+			if m.To == "broken" || m.Namespace == "tenant" {
+				return standin.Fail
+			}
+			return standin.Succeed
+		}
+	})
+	askToLeave(c)
+	policy := leavePolicy("migrationCooldown: 1s")
+
+	// Each run starts with no memory of the last.
+	for _, want := range []string{"broken", "sound"} {
+		d := c.Run(policy, "--descheduling-interval=300ms")
+		made := len(c.Ledger().With(standin.Failed))
+		c.Await("a migration has ended", func() bool { m := c.Ledger().Migrations; return len(m) > made && m[made].Outcome != standin.Unfinished })
+		d.Kill()
+		if m := c.Ledger().Migrations[made]; m.To != want {
+			t.Fatalf("want it sent to %s: %v", want, m)
+		}
+	}
+
+	for i := range 8 {
+		c.Must(c.StartVMs(c.Context(), standin.VM{Namespace: "tenant", Name: fmt.Sprint("vm-", i), Node: "source"}))
+	}
+	d := c.Run(policy, "--descheduling-interval=300ms")
+	d.AwaitLog("have failed in namespace tenant")
+	c.Must(c.StartVMs(c.Context(), standin.VM{Name: "neighbour", Node: "source"}))
+	c.Await("the other namespace's VM moves", func() bool { return c.Placement()["default/neighbour"] != "source" })
+	if paused := d.Lines(`"Paused`); len(paused) > 0 {
+		t.Errorf("all were paused: %v", paused)
+	}
 }
