@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,4 +67,63 @@ func TestTheBuiltInProfileCalmsTheStormOnEachMonitoringStack(t *testing.T) {
 			}
 		})
 	}
+}
+
+// addNightly adds a week of a VM that uses 0.1 cores, but for 4 in the three hours of each day that begin at an offset.
+// It was on another node for the first half of the week.
+func addNightly(past *rig.Samples, vm string, begins time.Duration) {
+	const day, peak = 24 * time.Hour, 3 * time.Hour
+	used := func(at time.Duration) float64 {
+		return 0.1*at.Seconds() + 3.9*(at/day*peak+min(max(at%day-begins, 0), peak)).Seconds()
+	}
+	for node, span := range map[string][2]time.Duration{"before": {0, 84 * time.Hour}, "after": {84 * time.Hour, 7 * day}} {
+		past.Add("kubevirt_vmi_cpu_usage_seconds_total", "job=past namespace=default name="+vm+" node="+node, span[0], span[1], func(seconds float64) float64 {
+			return used(time.Duration(seconds)*time.Second) - used(span[0])
+		})
+	}
+}
+
+func TestTwoVMsThatPeakTogetherArePartedWhileBothAreIdle(t *testing.T) {
+	c := rigtest.New(t)
+	nodes := []string{"node-1", "node-2", "node-3"}
+	past := &rig.Samples{Start: time.Now().Add(-7*24*time.Hour - 10*time.Minute), Interval: time.Minute}
+	past.Add("up", "job=past", 0, time.Hour, func(float64) float64 { return 1 })
+	// All nodes have the same load, now and on average. Only on node-1 do the peaks coincide.
+	var vms []standin.VM
+	for i, begins := range []time.Duration{2, 2, 6, 10, 14, 18} {
+		vm := standin.VM{Name: []string{"twin-a", "twin-b", "c", "d", "e", "f"}[i], Node: nodes[i/2], VCPUs: 4, Load: standin.Load{Cores: 0.1}}
+		addNightly(past, vm.Name, begins*time.Hour)
+		vms = append(vms, vm)
+	}
+	c.Must(c.Prometheus.ScrapeAs(c.Context(), rig.Stack{NodeExporter: time.Second, CAdvisor: time.Second, KubeVirt: time.Second}, past, nodes...))
+	for _, node := range nodes {
+		c.Must(c.AddNodes(c.Context(), standin.Node{Name: node, Cores: 8}))
+	}
+	c.Must(c.StartVMs(c.Context(), vms...))
+	c.Must(c.Prometheus.FillWindow(c.Context(), 3*rig.Window))
+
+	flags := []string{builtInProfile, "--prometheus-url=" + c.Prometheus.URL, "--load-window=" + rig.Window.String()}
+	command := func(args ...string) string { return succeeds(t, c.Command(rig.Account, slices.Concat(args, flags)...)) }
+	if moves := movesIn(t, command("plan", "-o", "json", "--load-history=0")); len(moves) > 0 {
+		t.Errorf("without history, the plan is %q", moves)
+	}
+	wantParted := func(by string, moves []string) {
+		t.Helper()
+		if len(moves) != 1 || !strings.HasPrefix(moves[0], "twin-") {
+			t.Errorf("%s moves %q, want one of the twins", by, moves)
+		}
+	}
+	wantParted("plan", movesIn(t, command("plan", "-o", "json")))
+	file := filepath.Join(t.TempDir(), "cluster.json")
+	command("snapshot", file)
+	wantParted("plan --from", movesIn(t, command("plan", "-o", "json", "--from", file)))
+	single := c.RunWith(rig.Launch{Args: append(slices.Clip(flags), "--dry-run", "--descheduling-interval=0")})
+	if line := single.AwaitLog("Would move"); !strings.Contains(line, `vm="default/twin-`) || !strings.Contains(line, "peak together") {
+		t.Errorf("a single cycle says: %s", line)
+	}
+
+	d := c.RunWith(rig.Launch{Args: flags})
+	c.Await("a migration has ended", func() bool { return len(migrationsIn(c)) > 0 })
+	d.Calms()
+	wantParted("a run", migrationsIn(c))
 }
