@@ -197,7 +197,7 @@ func (c *contender) await(ctx context.Context, count int) (cycles, error) {
 		case !c.Running() || ctx.Err() != nil:
 			return now, fmt.Errorf("cycle %d did not end: %w\n%s", count, cmp.Or(ctx.Err(), err, os.ErrProcessDone), c.Tail(10))
 		}
-		time.Sleep(250 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

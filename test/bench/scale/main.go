@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -67,6 +68,10 @@ func compare(dir string) error {
 		return err
 	}
 
+	floor, err := measureFloor(ctx, cp.Config)
+	if err != nil {
+		return fmt.Errorf("the floor: %w", err)
+	}
 	var theirs *figures
 	if *upstreamBinary != "" {
 		log.Print("Running upstream")
@@ -80,11 +85,11 @@ func compare(dir string) error {
 	if err != nil {
 		return fmt.Errorf("ours: %w", err)
 	}
-	fmt.Print(report(ours, theirs))
+	fmt.Print(report(ours, theirs, floor))
 	return nil
 }
 
-func report(ours, theirs *figures) *table {
+func report(ours, theirs *figures, floor time.Duration) *table {
 	t := newTable(fmt.Sprintf("%d nodes, %d pods", *nodes, 30**nodes), "Evenkeel", "Upstream", "Ratio", "Target")
 	row := func(name string, figure func(*figures) float64, format func(float64) string, leastRatio float64) {
 		cells := []string{name, format(figure(ours)), "", "", ""}
@@ -101,7 +106,8 @@ func report(ours, theirs *figures) *table {
 	count := func(n float64) string { return fmt.Sprintf("%.0f", n) }
 	row("Cycle", func(f *figures) float64 { return float64(f.cycle) }, seconds, map[int]float64{1000: 20, 5000: 100}[*nodes])
 	row("From start to the end of the first cycle", func(f *figures) float64 { return float64(f.first) }, seconds, 0)
-	row("Peak memory", func(f *figures) float64 { return f.peak }, mebibytes, 3)
+	t.add("The floor: a bare client's list", span(floor), "", "", "start within 1.5 times: "+atMost(float64(ours.first)/float64(floor), 1.5))
+	row("Peak memory", func(f *figures) float64 { return f.peak }, mebibytes, cmp.Or(map[int]float64{5000: 10}[*nodes], 3))
 	row("Memory between cycles", func(f *figures) float64 { return f.steady }, mebibytes, 0)
 	row("Evictions per cycle", func(f *figures) float64 { return f.evictions }, count, 0)
 	row("API requests per cycle", func(f *figures) float64 { return f.requests }, count, 0)
