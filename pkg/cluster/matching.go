@@ -56,20 +56,24 @@ func (v *View) labelled(namespace, key string, values []string) []*Pod {
 	if key == "" {
 		return v.podsIn(namespace)
 	}
+	var pods []*Pod
+	if values[0] == anyValue {
+		for _, i := range v.withLabelKey(namespace)[key] {
+			pods = v.extend(pods, int(i))
+		}
+		return pods
+	}
 	byValue := cached(&v.byLabel, labelKey{namespace, key}, func() map[string][]*Pod {
 		byValue := map[string][]*Pod{}
-		var all []*Pod
 		for _, i := range v.withLabelKey(namespace)[key] {
 			value := v.pods[i].Labels[key]
-			byValue[value], all = v.extend(byValue[value], int(i)), v.extend(all, int(i))
+			byValue[value] = v.extend(byValue[value], int(i))
 		}
-		byValue[anyValue] = all
 		return byValue
 	})
 	if len(values) == 1 {
 		return byValue[values[0]]
 	}
-	var pods []*Pod
 	for _, value := range values {
 		pods = append(pods, byValue[value]...)
 	}

@@ -41,7 +41,7 @@ func (v *View) keepMeeting(s nodeSet, label *topology, r corev1.NodeSelectorRequ
 	case corev1.NodeSelectorOpIn:
 		s.keep(v.nodesValued(label, r.Values...))
 	case corev1.NodeSelectorOpNotIn:
-		s.drop(v.nodesValued(label, r.Values...))
+		label.putValues(s, r.Values, false)
 	default:
 		// A comparison is put to one node for each value.
 		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{r}}
@@ -58,10 +58,14 @@ func (v *View) keepMeeting(s nodeSet, label *topology, r corev1.NodeSelectorRequ
 // nodesValued returns the nodes on which a label has one of the values.
 func (v *View) nodesValued(label *topology, values ...string) nodeSet {
 	s := v.newNodeSet()
+	label.putValues(s, values, true)
+	return s
+}
+
+func (t *topology) putValues(s nodeSet, values []string, in bool) {
 	for _, value := range values {
-		if d, ok := label.byValue[value]; ok {
-			label.put(s, d, true)
+		if d, ok := t.byValue[value]; ok {
+			t.put(s, d, in)
 		}
 	}
-	return s
 }

@@ -1,6 +1,9 @@
 package cluster
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // nodeSet is a set of a view's nodes, one bit each.
 type nodeSet []uint64
@@ -50,6 +53,14 @@ func (s nodeSet) add(other nodeSet) {
 	for i, word := range other {
 		s[i] |= word
 	}
+}
+
+// common counts the nodes that are in both sets.
+func (s nodeSet) common(other nodeSet) (count int) {
+	for i, word := range other {
+		count += bits.OnesCount64(s[i] & word)
+	}
+	return count
 }
 
 func (s nodeSet) empty() bool {

@@ -136,7 +136,9 @@ func (v *View) nodeAffinityRule(required *corev1.NodeSelector) *rule {
 	return cached(&v.rules, ruleKey{NodeAffinityMismatch, fingerprint(required)}, func() *rule {
 		return &rule{
 			admitted: v.nodesSelected(required),
-			why:      always(Because(NodeAffinityMismatch, "the node does not meet its required node affinity")),
+			why: func(*Node) Reason {
+				return Because(NodeAffinityMismatch, "the node does not meet its required node affinity")
+			},
 		}
 	})
 }

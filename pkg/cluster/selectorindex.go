@@ -14,17 +14,21 @@ import (
 // under one label that the selector requires, and under its namespaces.
 type selectorIndex[T any] struct {
 	items []T
-	// byKey holds positions in items. A selector that requires no label is under the key "".
-	byKey map[string]map[bucket][]int
+	// filed holds positions in items, and keys are those of its labels.
+	filed map[bucket][]int
+	keys  map[string]bool
 }
 
-// bucket has NamespaceAll for any namespace.
-type bucket struct{ namespace, value string }
+// bucket has NamespaceAll for any namespace, and the key "" for a selector that requires no label.
+type bucket struct{ namespace, key, value string }
 
 // anyValue is no label's value.
 const anyValue = " any"
 
-var allNamespaces = []string{metav1.NamespaceAll}
+var (
+	allNamespaces = []string{metav1.NamespaceAll}
+	anyValues     = []string{anyValue}
+)
 
 // add files an item that selects pods only in the given namespaces, where it is least crowded.
 func (x *selectorIndex[T]) add(item T, namespaces []string, selector labels.Selector) {
@@ -44,26 +48,29 @@ func (x *selectorIndex[T]) add(item T, namespaces []string, selector labels.Sele
 			if least >= 0 && crowd >= least {
 				continue
 			}
-			for b := range buckets(scope, values) {
-				crowd += len(x.byKey[key][b])
+			for b := range buckets(scope, key, values) {
+				crowd += len(x.filed[b])
 			}
 			if least < 0 || crowd < least {
 				best, least = filing{key, values, scope}, crowd
 			}
 		}
 	}
-	filed := cached(&x.byKey, best.key, func() map[bucket][]int { return map[bucket][]int{} })
-	for b := range buckets(best.namespaces, best.values) {
-		filed[b] = append(filed[b], len(x.items))
+	if x.filed == nil {
+		x.filed, x.keys = map[bucket][]int{}, map[string]bool{}
+	}
+	x.keys[best.key] = true
+	for b := range buckets(best.namespaces, best.key, best.values) {
+		x.filed[b] = append(x.filed[b], len(x.items))
 	}
 	x.items = append(x.items, item)
 }
 
-func buckets(namespaces, values []string) iter.Seq[bucket] {
+func buckets(namespaces []string, key string, values []string) iter.Seq[bucket] {
 	return func(yield func(bucket) bool) {
 		for _, namespace := range namespaces {
 			for _, value := range values {
-				if !yield(bucket{namespace, value}) {
+				if !yield(bucket{namespace, key, value}) {
 					return
 				}
 			}
@@ -79,7 +86,7 @@ func requiredLabels(selector labels.Selector) iter.Seq2[string, []string] {
 		byValue := slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return namesValues(&r) })
 		found := false
 		for i := range requirements {
-			r, values := &requirements[i], []string{anyValue}
+			r, values := &requirements[i], anyValues
 			if namesValues(r) {
 				values = distinctValues(r)
 			} else if byValue || r.Operator() != selection.Exists {
@@ -91,7 +98,7 @@ func requiredLabels(selector labels.Selector) iter.Seq2[string, []string] {
 			}
 		}
 		if !found {
-			yield("", []string{anyValue})
+			yield("", anyValues)
 		}
 	}
 }
@@ -109,18 +116,20 @@ func (x *selectorIndex[T]) find(pod *corev1.Pod, selects func(T) bool) []T {
 
 // candidates appends the sorted positions of the items that may select a pod.
 func (x *selectorIndex[T]) candidates(pod *corev1.Pod, positions []int) []int {
-	lookUp := func(filed map[bucket][]int, value string) {
-		positions = append(positions, filed[bucket{pod.Namespace, value}]...)
-		positions = append(positions, filed[bucket{metav1.NamespaceAll, value}]...)
-	}
 	if len(x.items) == 0 {
 		return positions
 	}
-	lookUp(x.byKey[""], anyValue)
+	lookUp := func(key, value string) {
+		positions = append(positions, x.filed[bucket{pod.Namespace, key, value}]...)
+		positions = append(positions, x.filed[bucket{metav1.NamespaceAll, key, value}]...)
+	}
+	if x.keys[""] {
+		lookUp("", anyValue)
+	}
 	for key, value := range pod.Labels {
-		if filed := x.byKey[key]; filed != nil {
-			lookUp(filed, value)
-			lookUp(filed, anyValue)
+		if x.keys[key] {
+			lookUp(key, value)
+			lookUp(key, anyValue)
 		}
 	}
 	slices.Sort(positions)

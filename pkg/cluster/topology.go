@@ -1,5 +1,7 @@
 package cluster
 
+import "slices"
+
 // topology divides the nodes into domains by the value of one label.
 type topology struct {
 	key string
@@ -78,6 +80,19 @@ func (v *View) isNodeLabel(key string) bool {
 		}
 	}
 	return v.nodeLabels[key]
+}
+
+// domainsIn counts the domains that have a node in a set.
+func (t *topology) domainsIn(s nodeSet) (count int) {
+	if len(t.nodes) == t.withLabel.common(t.withLabel) {
+		return s.common(t.withLabel) // each node is a domain
+	}
+	for d, members := range t.nodes {
+		if t.sets != nil && s.common(t.sets[d]) > 0 || t.sets == nil && slices.ContainsFunc(members, s.has) {
+			count++
+		}
+	}
+	return count
 }
 
 // put adds a domain's nodes to a set, or takes them out.

@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
@@ -36,50 +33,17 @@ func ConstraintsOf(pod *cluster.Pod) Constraints {
 	return c
 }
 
-// Pool is the rules that decide which nodes a pod belongs on, whatever else runs there. The zero value admits all.
-type Pool struct {
-	spec   corev1.PodSpec
-	taints bool
-}
-
-// Pool returns the rules of node selector and required node affinity, those of taints, or both.
-func (c Constraints) Pool(affinity, taints bool) *Pool {
-	p := &Pool{taints: taints}
-	if affinity {
-		p.spec.NodeSelector = c.NodeSelector
-		p.spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: c.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-		}}
+// Pool returns the nodes that a pod belongs on, whatever else runs there: by its node
+// selector and required node affinity, by their taints, or by both. With neither it returns all.
+func (c Constraints) Pool(view *cluster.View, affinity, taints bool) cluster.Pool {
+	if !affinity {
+		c.NodeSelector, c.NodeAffinity = nil, corev1.NodeAffinity{}
 	}
+	pool := view.Selected(c.NodeSelector, c.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	if taints {
-		p.spec.Tolerations = c.Tolerations
+		pool = pool.And(view.Tolerated(c.Tolerations))
 	}
-	return p
-}
-
-// PoolKey is equal for pools with the same rules, so that their nodes are found once.
-type PoolKey struct {
-	spec   string
-	taints bool
-}
-
-// Key returns the pool's key.
-func (p *Pool) Key() PoolKey { return PoolKey{Fingerprint(&p.spec), p.taints} }
-
-// Among returns those of the nodes that the pool admits.
-func (p *Pool) Among(nodes []*cluster.Node) []*cluster.Node {
-	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: p.spec})
-	var admitted []*cluster.Node
-	for _, node := range nodes {
-		// As for the scheduler, a term that does not parse matches nothing.
-		if matches, _ := required.Match(node.Node); !matches {
-			continue
-		}
-		if !p.taints || tolerated(p.spec.Tolerations, node) {
-			admitted = append(admitted, node)
-		}
-	}
-	return admitted
+	return pool
 }
 
 // Fingerprint returns a text that is equal for equal parts of API objects.
@@ -87,13 +51,6 @@ func Fingerprint(part interface{ Marshal() ([]byte, error) }) string {
 	// The generated encoders sort map keys, and fail on no value.
 	data, _ := part.Marshal()
 	return string(data)
-}
-
-func tolerated(tolerations []corev1.Toleration, node *cluster.Node) bool {
-	_, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, tolerations, func(taint *corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule
-	}, true)
-	return !untolerated
 }
 
 // Breaks reports whether the pod would be refused on its own node for one of these reasons.

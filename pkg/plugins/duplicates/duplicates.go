@@ -32,14 +32,14 @@ func (a pluginArgs) Validate(path *field.Path) field.ErrorList {
 
 // Plugin is RemoveDuplicates.
 var Plugin = framework.Define("RemoveDuplicates", func(args pluginArgs) (*plugin, error) {
-	return &plugin{args: args, poolSizes: map[strategy.PoolKey]int{}, shares: map[replicaSet]int{}}, nil
+	return &plugin{args: args, shares: map[replicaSet]int{}}, nil
 })
 
 type plugin struct {
-	args      pluginArgs
-	poolSizes map[strategy.PoolKey]int
-	shares    map[replicaSet]int
-	selected  map[*cluster.Node]bool
+	args   pluginArgs
+	shares map[replicaSet]int
+	// selected are the cycle's nodes, and schedulable those that are not cordoned. They are found when first needed.
+	selected, schedulable *cluster.Pool
 }
 
 func (*plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.ImageFields} }
@@ -81,16 +81,14 @@ func (s *plugin) doubledUp(c *framework.Cycle) []*cluster.Workload {
 // byImages splits a workload into its sets of replicas: one owner may run pods that do different jobs.
 func (s *plugin) byImages(c *framework.Cycle, workload *cluster.Workload) [][]*cluster.Pod {
 	if s.selected == nil {
-		s.selected = map[*cluster.Node]bool{}
-		for _, node := range c.Nodes() {
-			s.selected[node] = true
-		}
+		s.selected = new(c.View().PoolOf(c.Nodes()))
+		s.schedulable = new(c.View().PoolOf(slices.DeleteFunc(c.Nodes(), func(node *cluster.Node) bool { return node.Spec.Unschedulable })))
 	}
 	excluded := func(owner metav1.OwnerReference) bool { return slices.Contains(s.args.ExcludeOwnerKinds, owner.Kind) }
 	var sets [][]*cluster.Pod
 	places := map[string]int{}
 	for _, pod := range workload.Pods {
-		counts := strategy.Present(pod) && s.selected[pod.Node()] || strategy.Awaited(pod)
+		counts := strategy.Present(pod) && s.selected.Has(pod.Node()) || strategy.Awaited(pod)
 		if !counts || slices.ContainsFunc(pod.OwnerReferences, excluded) {
 			continue
 		}
@@ -144,14 +142,7 @@ func (s *plugin) spread(c *framework.Cycle, replicas []*cluster.Pod, unsettled s
 
 // share returns the most of so many replicas that one node should hold, by the nodes that they belong on, full or not.
 func (s *plugin) share(c *framework.Cycle, pod *cluster.Pod, replicas int) int {
-	pool := strategy.ConstraintsOf(pod).Pool(true, true)
-	key := pool.Key()
-	nodes, known := s.poolSizes[key]
-	if !known {
-		nodes = len(pool.Among(slices.DeleteFunc(c.Nodes(), func(node *cluster.Node) bool { return node.Spec.Unschedulable })))
-		s.poolSizes[key] = nodes
-	}
-	nodes = max(nodes, 1)
+	nodes := max(1, strategy.ConstraintsOf(pod).Pool(c.View(), true, true).And(*s.schedulable).Len())
 	return (replicas + nodes - 1) / nodes
 }
 

@@ -16,12 +16,15 @@ import (
 // census turns pods' constraints into tallies, counting as kube-scheduler does.
 type census struct {
 	view       *cluster.View
+	numberings map[string]*numbering
 	topologies map[topologyKey]*topology
 }
 
 type topologyKey struct {
-	pool          strategy.PoolKey
 	key, required string
+	// rules is the fingerprint of those that narrow its nodes.
+	rules  string
+	taints bool
 }
 
 // take returns a tally for each distinct constraint of some pods of one namespace. Soft ones are left out unless asked for.
@@ -87,28 +90,51 @@ func selectorOf(pod *cluster.Pod, constraint corev1.TopologySpreadConstraint) (l
 }
 
 func (c *census) ruleOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint, selector labels.Selector) rule {
-	var required []string
-	for _, other := range constraints.Spread {
-		if other.WhenUnsatisfiable == constraint.WhenUnsatisfiable {
-			required = append(required, other.TopologyKey)
-		}
-	}
-	pool := constraints.Pool(
-		constraint.NodeAffinityPolicy == nil || *constraint.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor,
-		constraint.NodeTaintsPolicy != nil && *constraint.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
-	)
-	key := topologyKey{pool.Key(), constraint.TopologyKey, strings.Join(required, ",")}
-	if c.topologies[key] == nil {
-		c.topologies[key] = newTopology(constraint.TopologyKey, required, pool.Among(c.view.Nodes()))
-	}
 	r := rule{
-		topology: c.topologies[key], selector: selector.String(),
+		topology: c.topologyOf(constraints, constraint), selector: selector.String(),
 		maxSkew: max(1, int(constraint.MaxSkew)), hard: constraint.WhenUnsatisfiable == corev1.DoNotSchedule,
 	}
 	if constraint.MinDomains != nil {
 		r.minDomains = int(*constraint.MinDomains)
 	}
 	return r
+}
+
+func (c *census) topologyOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint) *topology {
+	var required []string
+	for _, other := range constraints.Spread {
+		if other.WhenUnsatisfiable == constraint.WhenUnsatisfiable {
+			required = append(required, other.TopologyKey)
+		}
+	}
+	affinity := constraint.NodeAffinityPolicy == nil || *constraint.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor
+	taints := constraint.NodeTaintsPolicy != nil && *constraint.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor
+	var rules corev1.PodSpec
+	if affinity {
+		rules.NodeSelector = constraints.NodeSelector
+		rules.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: constraints.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		}}
+	}
+	if taints {
+		rules.Tolerations = constraints.Tolerations
+	}
+	key := constraint.TopologyKey
+	id := topologyKey{key, strings.Join(required, ","), strategy.Fingerprint(&rules), taints}
+	if c.topologies[id] != nil {
+		return c.topologies[id]
+	}
+
+	pool := constraints.Pool(c.view, affinity, taints)
+	// The scheduler leaves out a node that lacks any of the keys.
+	for _, label := range required {
+		pool = pool.And(c.view.Labelled(label))
+	}
+	if c.numberings[key] == nil {
+		c.numberings[key] = newNumbering(key, c.view.Nodes())
+	}
+	c.topologies[id] = &topology{numbering: c.numberings[key], pool: pool, domains: c.view.Domains(key, pool)}
+	return c.topologies[id]
 }
 
 func (c *census) count(r rule, namespace string, selector labels.Selector) *tally {
@@ -118,7 +144,7 @@ func (c *census) count(r rule, namespace string, selector labels.Selector) *tall
 		switch {
 		case strategy.Present(pod):
 			t.counted = append(t.counted, pod)
-			t.add(t.domainOf[pod.Node()], 1)
+			t.add(t.domainOf(pod.Node()), 1)
 		case strategy.Awaited(pod):
 			awaited++
 		}

@@ -45,7 +45,7 @@ func (l *leveller) level(t *tally) {
 			continue
 		}
 		from := pod.Node()
-		if t.pods[t.domainOf[from]]-t.floor() <= t.maxSkew {
+		if t.pods[t.domainOf(from)]-t.floor() <= t.maxSkew {
 			return
 		}
 		if l.unsettled.Holds(l.c, pod) {
@@ -72,11 +72,11 @@ func (l *leveller) send(pod *cluster.Pod, t *tally) {
 	}
 	atMost := func(count int) framework.Search {
 		return framework.Search{Among: func(node *cluster.Node) bool {
-			domain := t.domainOf[node]
+			domain := t.domainOf(node)
 			return domain != nowhere && t.pods[domain] <= count && l.bearable(pod, node, t)
 		}}
 	}
-	most := t.pods[t.domainOf[pod.Node()]] - 2
+	most := t.pods[t.domainOf(pod.Node())] - 2
 	found := l.c.Place(move, atMost(min(t.least, most)))
 	if found.To == nil && most > t.least {
 		found = l.c.Place(move, atMost(most))
@@ -107,7 +107,7 @@ func (l *leveller) sources(t *tally) *sources {
 	byDomain := map[int]*source{}
 	strategy.Sort(l.c, t.carriers)
 	for turn, pod := range slices.Compact(t.carriers) {
-		domain := t.domainOf[pod.Node()]
+		domain := t.domainOf(pod.Node())
 		if pod.Moving() || t.pods[domain]-t.floor() <= t.maxSkew || !slices.Contains(l.counting[pod], t) {
 			continue
 		}

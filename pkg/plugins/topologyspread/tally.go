@@ -1,38 +1,48 @@
 package topologyspread
 
 import (
+	"slices"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
-// topology numbers the domains of one key, over the nodes that the scheduler counts for a constraint.
+// topology is the domains of one key, over the nodes that the scheduler counts for a constraint.
 type topology struct {
-	key     string
+	*numbering
+	pool    cluster.Pool
 	domains int
-	// domainOf starts at 1, so that a node which does not count is in the domain "nowhere".
-	domainOf map[*cluster.Node]int
+}
+
+// numbering numbers a label's values from 1, so that a node which does not count is in the domain "nowhere".
+type numbering struct {
+	key     string
+	numbers map[*cluster.Node]int
+	// members are the nodes of each domain but nowhere.
+	members [][]*cluster.Node
 }
 
 const nowhere = 0
 
-// newTopology leaves out a node that lacks any of the required keys, as the scheduler does.
-func newTopology(key string, required []string, nodes []*cluster.Node) *topology {
-	t := &topology{key: key, domainOf: make(map[*cluster.Node]int, len(nodes))}
-	numbers := map[string]int{}
-nodes:
+func newNumbering(key string, nodes []*cluster.Node) *numbering {
+	n := &numbering{key: key, numbers: make(map[*cluster.Node]int, len(nodes))}
+	byValue := map[string]int{}
 	for _, node := range nodes {
-		for _, label := range required {
-			if _, has := node.Labels[label]; !has {
-				continue nodes
-			}
-		}
 		value := node.Labels[key]
-		if numbers[value] == nowhere {
-			t.domains++
-			numbers[value] = t.domains
+		if byValue[value] == nowhere {
+			n.members = append(n.members, nil)
+			byValue[value] = len(n.members)
 		}
-		t.domainOf[node] = numbers[value]
+		domain := byValue[value]
+		n.numbers[node], n.members[domain-1] = domain, append(n.members[domain-1], node)
 	}
-	return t
+	return n
+}
+
+func (t *topology) domainOf(node *cluster.Node) int {
+	if !t.pool.Has(node) {
+		return nowhere
+	}
+	return t.numbers[node]
 }
 
 // rule is what tells one constraint from another within a namespace.
@@ -84,7 +94,8 @@ func (t *tally) add(domain, delta int) {
 // await counts replicas that have no node yet where the scheduler would rather put them.
 func (t *tally) await(replicas int) {
 	for domain := 0; replicas > 0 && t.domains > 0; {
-		if domain = domain%t.domains + 1; t.pods[domain] == t.least {
+		domain = domain%len(t.members) + 1
+		if t.pods[domain] == t.least && slices.ContainsFunc(t.members[domain-1], t.pool.Has) {
 			t.add(domain, 1)
 			replicas--
 		}
@@ -102,14 +113,14 @@ func (t *tally) floor() int {
 func (t *tally) skew() int { return t.most - t.floor() }
 
 func (t *tally) shift(from, to *cluster.Node) {
-	t.add(t.domainOf[from], -1)
-	t.add(t.domainOf[to], 1)
+	t.add(t.domainOf(from), -1)
+	t.add(t.domainOf(to), 1)
 }
 
 // bears reports whether a counted pod's move leaves the constraint met, or at least no further from it.
 // Since no move may fail this for any constraint, two that pull apart cannot hand a pod back and forth.
 func (t *tally) bears(from, to *cluster.Node) bool {
-	source, target := t.domainOf[from], t.domainOf[to]
+	source, target := t.domainOf(from), t.domainOf(to)
 	allowed := t.maxSkew
 	switch {
 	case source == target:

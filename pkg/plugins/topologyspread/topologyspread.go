@@ -71,7 +71,7 @@ func (s plugin) Balance(_ context.Context, c *framework.Cycle) error {
 			constrained[pod.Namespace] = append(constrained[pod.Namespace], pod)
 		}
 	}
-	counter := census{view: c.View(), topologies: map[topologyKey]*topology{}}
+	counter := census{view: c.View(), numberings: map[string]*numbering{}, topologies: map[topologyKey]*topology{}}
 	unsettled := strategy.FindUnsettled(c)
 	for _, namespace := range slices.Sorted(maps.Keys(constrained)) {
 		l := leveller{c: c, unsettled: unsettled, evictsWithoutRoom: s.evictsWithoutRoom, tallies: counter.take(constrained[namespace], s.soft, s.inScope)}
