@@ -1,12 +1,12 @@
 SEEDS ?= 1
 
-.PHONY: demo bench-balance bench-simulated fault-schedules
+.PHONY: demo bench-balance bench-simulated bench-traces fault-schedules
 
 demo: build ## Simulate the VM storm, and write a page about it
 	@mkdir -p out
 	bin/descheduler simulate --report out/demo.html
 
-bench-simulated: ## Run all eight scenarios over 20 seeds in the simulator
+bench-simulated: ## Run the scenarios over 100 seeds in the simulator
 	go test ./internal/sim -count=1 -timeout 30m -run Targets -v -full
 
 bench-balance: bench-simulated ## That, then four scenarios beside upstream on a real control plane (SEEDS=3 for more)
@@ -15,3 +15,6 @@ bench-balance: bench-simulated ## That, then four scenarios beside upstream on a
 
 fault-schedules: ## Hold the simulator to its invariants under 1,000 random fault schedules
 	go test ./internal/sim -count=1 -timeout 30m -run FaultSchedule -schedules 1000
+
+bench-traces: ## Play the real VMs' load in TRACES=DIR with no balancing, with history off, and as shipped
+	go run ./test/bench/traces $(TRACE_FLAGS) "$(TRACES)"

@@ -19,29 +19,44 @@ import (
 // epoch is when a scenario's run starts: a Monday, at midnight UTC.
 var epoch = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 
-// launcherOverhead is the memory that a launcher requests beyond its guest's.
-const launcherOverhead = 280 << 20
+// created is when a scenario's objects were made.
+var created = epoch.Add(-day)
+
+const (
+	// launcherOverhead is the memory that a launcher requests beyond its guest's.
+	launcherOverhead = 280 << 20
+	// milliCPUPerCore is what KubeVirt requests for each vCPU.
+	milliCPUPerCore = 100
+)
+
+func newScenarioWorld(s *Scenario, seed uint64) *World {
+	w := newWorld(s, seed, epoch)
+	w.fixed.Namespaces = []*corev1.Namespace{{ObjectMeta: fixture.Meta("Namespace", "", metav1.NamespaceDefault, created)}}
+	return w
+}
+
+func (w *World) addHosts(group NodeGroup) {
+	size := fixture.Resources(*resource.NewQuantity(int64(group.Cores), resource.DecimalSI), group.Memory)
+	for n := range group.Count {
+		w.addHost(&host{
+			node: fixture.Node(member(group.Name, n), size, created), group: group.Name,
+			cores: float64(group.Cores), memory: group.Memory.AsApproximateFloat64(), joinAt: group.JoinAt.Duration,
+		})
+	}
+}
 
 // Build draws a scenario's cluster. It fails if a node lacks the memory for its VMs.
 func Build(s *Scenario, seed uint64) (*World, error) {
-	w := newWorld(s, seed, epoch)
-	created := epoch.Add(-24 * time.Hour)
-	w.fixed.Namespaces = []*corev1.Namespace{{ObjectMeta: fixture.Meta("Namespace", "", metav1.NamespaceDefault, created)}}
+	w := newScenarioWorld(s, seed)
 	for _, group := range s.Nodes {
-		size := fixture.Resources(*resource.NewQuantity(int64(group.Cores), resource.DecimalSI), group.Memory)
-		for n := range group.Count {
-			w.addHost(&host{
-				node: fixture.Node(member(group.Name, n), size, created), group: group.Name,
-				cores: float64(group.Cores), memory: group.Memory.AsApproximateFloat64(), joinAt: group.JoinAt.Duration,
-			})
-		}
+		w.addHosts(group)
 	}
 	taken := map[*host]float64{}
 	for _, group := range s.VMs {
 		n := 0
 		for _, h := range w.named(group.Nodes) {
 			for range group.PerNode {
-				g := w.drawVM(group, member(group.Name, n), h, created)
+				g := w.drawVM(group, member(group.Name, n), h)
 				if taken[h] += g.memory + launcherOverhead; taken[h] > h.memory {
 					return nil, fmt.Errorf("with seed %d, the VMs of %s need more memory than it has: give it more, or fewer VMs", seed, h.name)
 				}
@@ -66,14 +81,18 @@ func (w *World) named(names []string) []*host {
 
 func (r Range) draw(random *rand.Rand) float64 { return r.Min + (r.Max-r.Min)*random.Float64() }
 
-func (w *World) drawVM(group VMGroup, name string, h *host, created time.Time) *guest {
+func newVM(name string, h *host, cores, memory int64) *guest {
+	vmi := fixture.VMI(metav1.NamespaceDefault, name, h.name, uint32(cores), *resource.NewQuantity(memory, resource.BinarySI), created)
+	requests := fixture.Resources(*resource.NewMilliQuantity(milliCPUPerCore*cores, resource.DecimalSI), *resource.NewQuantity(memory+launcherOverhead, resource.BinarySI))
+	pod := fixture.Launcher(vmi, "virt-launcher-"+name, h.name, requests, created)
+	return &guest{pod: pod, vmi: vmi, host: h, cores: float64(cores), memory: float64(memory)}
+}
+
+func (w *World) drawVM(group VMGroup, name string, h *host) *guest {
 	random := w.loadRand
 	cores := int64(group.Cores.Min) + random.Int64N(int64(group.Cores.Max-group.Cores.Min)+1)
-	memory := cores * group.MemoryPerCore.Value()
-	vmi := fixture.VMI(metav1.NamespaceDefault, name, h.name, uint32(cores), *resource.NewQuantity(memory, resource.BinarySI), created)
-	// KubeVirt requests a tenth of a core for each vCPU.
-	requests := fixture.Resources(*resource.NewMilliQuantity(100*cores, resource.DecimalSI), *resource.NewQuantity(memory+launcherOverhead, resource.BinarySI))
-	pod := fixture.Launcher(vmi, "virt-launcher-"+name, h.name, requests, created)
+	g := newVM(name, h, cores, cores*group.MemoryPerCore.Value())
+	vmi, pod := g.vmi, g.pod
 	if random.Float64() < group.Unmigratable {
 		condition := &vmi.Status.Conditions[0]
 		condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, kubevirtv1.VirtualMachineInstanceReasonDisksNotMigratable, "its disk is not shared"
@@ -86,10 +105,11 @@ func (w *World) drawVM(group VMGroup, name string, h *host, created time.Time) *
 		vmi.Spec.NodeSelector = map[string]string{corev1.LabelHostname: h.name}
 		pod.Spec.NodeSelector[corev1.LabelHostname] = h.name
 	}
-	return &guest{
-		pod: pod, vmi: vmi, host: h, cores: float64(cores), calm: float64(cores) * group.Busy.draw(random),
-		memory: float64(memory), dirtyRate: group.DirtyRate.AsApproximateFloat64(),
+	g.calm, g.dirtyRate = g.cores*group.Busy.draw(random), group.DirtyRate.AsApproximateFloat64()
+	for _, peak := range group.Daily {
+		g.daily = append(g.daily, dailyPeak{peak.From.Duration, peak.For.Duration, g.cores * peak.Busy.draw(random)})
 	}
+	return g
 }
 
 // drawHotSpots calms every noisy neighbour, and picks new ones among the VMs that have the cores for it.
@@ -100,7 +120,9 @@ func (w *World) drawHotSpots() {
 	}
 	able := map[*host][]*guest{}
 	for _, g := range w.guests {
-		if g.usual = g.calm; g.cores >= spots.Burn.Max {
+		g.burn = nil
+		g.usual = g.usualAt(w.elapsed)
+		if g.cores >= spots.Burn.Max {
 			able[g.host] = append(able[g.host], g)
 		}
 	}
@@ -115,6 +137,7 @@ func (w *World) drawHotSpots() {
 		picked++
 		for _, j := range random.Perm(len(guests))[:spots.VMs] {
 			guests[j].usual = spots.Burn.draw(random)
+			guests[j].burn = new(guests[j].usual)
 		}
 	}
 }
@@ -133,6 +156,9 @@ func FromSnapshot(name string, snapshot *cluster.Snapshot, seed uint64) *World {
 	for _, candidate := range snapshot.Loads {
 		if candidate.Error == "" && candidate.Request.Query == "" {
 			load = candidate
+		}
+		if candidate.History.Steps() > w.savedHistory.Steps() {
+			w.savedHistory = candidate.History
 		}
 	}
 	view := cluster.NewView(snapshot)

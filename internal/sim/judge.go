@@ -61,6 +61,21 @@ func (j *judge) observe(w *World) {
 	j.cycles++
 }
 
+// endured adds what the nodes went through in the last tick.
+func (j *judge) endured(w *World) {
+	const strainedAbove = 0.85
+	for _, h := range w.hosts {
+		if w.up(h) && h.demand.cpu > strainedAbove*h.cores {
+			j.summary.Strained += tick.Hours()
+			j.summary.Starved += max(0, h.demand.cpu-h.cores) * tick.Hours()
+			j.summary.LastStrain = w.elapsed
+		}
+	}
+	if w.recorded && w.elapsed%time.Minute == 0 {
+		j.summary.Uneven += float64(w.unevenNodes()) * time.Minute.Hours()
+	}
+}
+
 func (j *judge) sample(w *World, usual truth) {
 	now, vms := w.truth(w.demands(w.load)), map[*host]int{}
 	for _, g := range w.vms {
@@ -78,6 +93,10 @@ func (j *judge) sample(w *World, usual truth) {
 }
 
 func (j *judge) planned(plan *framework.Plan) {
+	alike := func(a, b framework.PlannedMove) bool { return a.UID == b.UID && a.To == b.To }
+	if last := j.result.LastPlan; last != nil && !slices.EqualFunc(last.Moves, plan.Moves, alike) {
+		j.summary.PlanChanges++
+	}
 	j.result.LastPlan = plan
 	j.summary.PluginFailures += len(plan.Failures)
 	for _, move := range plan.Moves {

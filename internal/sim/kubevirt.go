@@ -37,10 +37,9 @@ type migration struct {
 	record int
 }
 
-// transfer returns how long a migration takes: 10 s, and 4 s for each GiB. Memory that is written meanwhile is sent again.
-func transfer(memory, dirtyRate float64) time.Duration {
-	const bytesPerSecond = 1 << 28
-	return 10*time.Second + time.Duration(memory/max(bytesPerSecond-dirtyRate, bytesPerSecond/10)*float64(time.Second))
+// transfer returns how long a migration takes: 10 s, and the copying. Memory that is written meanwhile is sent again.
+func (w *World) transfer(g *guest) time.Duration {
+	return 10*time.Second + time.Duration(g.memory/max(w.bandwidth-g.dirtyRate, w.bandwidth/10)*float64(time.Second))
 }
 
 func (w *World) uid() types.UID {
@@ -77,7 +76,7 @@ func (w *World) runKubeVirt() {
 		}
 	}
 	for _, g := range w.marked {
-		if g.moving == nil && g.vmi.Status.EvacuationNodeName != "" && w.vms[g.vmi.Namespace+"/"+g.vmi.Name] == g {
+		if g.moving == nil && g.vmi.Status.EvacuationNodeName != "" && w.vms[g.key()] == g {
 			object := fixture.Migration(g.vmi, "kubevirt-evacuation-"+string(w.uid()), w.now())
 			object.Annotations[kubevirtv1.EvacuationMigrationAnnotation] = g.host.name
 			w.begin(g, object)
@@ -127,7 +126,7 @@ func (w *World) scheduleTarget(m *migration) {
 	}
 	m.target = m.target.DeepCopy()
 	m.target.Spec.NodeName, m.target.Status = m.to.name, *g.pod.Status.DeepCopy()
-	m.due, m.doomed = w.elapsed+transfer(g.memory, g.dirtyRate), w.luck.Float64() < w.scenario.FailureRate
+	m.due, m.doomed = w.elapsed+w.transfer(g), w.luck.Float64() < w.scenario.FailureRate
 	m.edit(func(o *kubevirtv1.VirtualMachineInstanceMigration) { o.Status.Phase = kubevirtv1.MigrationRunning })
 	g.editVMI(func(vmi *kubevirtv1.VirtualMachineInstance) {
 		vmi.Status.MigrationState = &kubevirtv1.VirtualMachineInstanceMigrationState{

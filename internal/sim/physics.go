@@ -50,6 +50,28 @@ func (w *World) demands(cores func(*guest) float64) map[*host]demand {
 
 func usualLoad(g *guest) float64 { return g.usual }
 
+// dailyPeak is a time of each day at which a guest uses so many cores.
+type dailyPeak struct {
+	from, lasts time.Duration
+	cores       float64
+}
+
+// usualAt returns a guest's usual load at a time of the run, which starts at midnight if there are daily peaks.
+func (g *guest) usualAt(elapsed time.Duration) float64 {
+	switch {
+	case g.recording != nil:
+		return g.recording.mean(elapsed, 1)
+	case g.burn != nil:
+		return *g.burn
+	}
+	for _, peak := range g.daily {
+		if ((elapsed-peak.from)%day+day)%day < peak.lasts {
+			return peak.cores
+		}
+	}
+	return g.calm
+}
+
 // load returns the cores that a guest wants at this instant.
 func (w *World) load(g *guest) float64 {
 	if g.spikeEnd > w.elapsed+warmUp {
@@ -62,22 +84,35 @@ func (w *World) load(g *guest) float64 {
 func (w *World) runLoad() {
 	keep := math.Exp(-float64(tick) / float64(wanderMemory))
 	fresh := math.Sqrt(1 - keep*keep)
+	for _, h := range w.hosts {
+		h.demand = demand{h.ownCPU, h.ownMemory}
+	}
 	for _, g := range w.guests {
-		g.wander = keep*g.wander + fresh*w.loadRand.NormFloat64()
+		if !w.recorded {
+			g.wander = keep*g.wander + fresh*w.loadRand.NormFloat64()
+		}
 		if spikes := w.scenario.Spikes; spikes != nil && w.loadRand.Float64()*float64(spikes.Every.Duration) < float64(tick) {
 			g.spikeEnd = w.elapsed + warmUp + time.Duration(w.loadRand.Float64()*float64(spikes.Longest.Duration))
 		}
+		if w.elapsed%time.Minute == 0 {
+			g.usual = g.usualAt(w.elapsed)
+		}
+		g.wanted = w.load(g)
+		g.host.demand.cpu += g.wanted
+		g.host.demand.memory += g.memory
 	}
-	demands := w.demands(w.load)
 	for _, h := range w.hosts {
-		s, noise := h.bear(demands[h]), 1+meterNoise*w.loadRand.NormFloat64()
-		h.granted, h.pressure = s.cpu*h.cores/max(demands[h].cpu, 1e-9), s.cpuPressure
+		s, noise := h.bear(h.demand), 1+meterNoise*w.loadRand.NormFloat64()
+		h.granted, h.pressure = s.cpu*h.cores/max(h.demand.cpu, 1e-9), s.cpuPressure
 		s.cpu, s.cpuPressure = min(1, s.cpu*noise), min(1, s.cpuPressure*noise)
 		h.meter.add(s, w.depth)
 	}
 	for _, g := range w.guests {
-		wanted := w.load(g)
-		used := wanted * g.host.granted
-		g.meter.add(guestSample{cpu: used, wait: wanted - used + used*g.host.pressure/20}, w.depth)
+		used := g.wanted * g.host.granted
+		g.meter.add(guestSample{cpu: used, wait: g.wanted - used + used*g.host.pressure/20}, w.depth)
+	}
+	w.gatherHistory()
+	if w.elapsed >= 0 {
+		w.judge.endured(w)
 	}
 }

@@ -49,10 +49,22 @@ func (r *Result) Print(out io.Writer, safe func(string) string) error {
 		fmt.Fprintf(w, "and %d cooler nodes\n", more)
 	}
 	fmt.Fprintln(w)
+	if r.Unbalanced != nil {
+		r.printComparison(w)
+	}
 	for _, line := range slices.Concat(r.totals(), r.lastWords()) {
 		fmt.Fprintln(w, safe(line))
 	}
 	return w.Flush()
+}
+
+func (r *Result) printComparison(w io.Writer) {
+	with, without := r.Summary, r.Unbalanced.Summary
+	fmt.Fprintln(w, "OVER THE WHOLE RUN\tNO BALANCING\tTHIS POLICY")
+	fmt.Fprintf(w, "Migrations\t%d\t%d\n", without.Migrations, with.Migrations)
+	fmt.Fprintf(w, "Strained node-hours (over 85%% of CPU)\t%.1f\t%.1f\n", without.Strained, with.Strained)
+	fmt.Fprintf(w, "Starved core-hours (wanted, but not there)\t%.1f\t%.1f\n", without.Starved, with.Starved)
+	fmt.Fprintf(w, "Uneven node-hours (usually 12 points over the mean)\t%.1f\t%.1f\n\n", without.Uneven, with.Uneven)
 }
 
 func clock(d time.Duration) string {
@@ -87,6 +99,9 @@ func (n NodeSample) bar() string {
 
 func (r *Result) totals() []string {
 	s := r.Summary
+	if r.Unbalanced != nil {
+		return []string{fmt.Sprintf("Failed migrations: %d, VMs moved twice: %d, VMs stopped: %d, pods evicted: %d", s.Failed, s.MovedTwice, s.Stopped, s.Evictions)}
+	}
 	moves := fmt.Sprintf("Migrations: %d (lower bound %d), failed: %d, VMs moved twice: %d, VMs stopped: %d", s.Migrations, s.LowerBound, s.Failed, s.MovedTwice, s.Stopped)
 	if s.Evictions > 0 {
 		moves += fmt.Sprintf(", pods evicted: %d", s.Evictions)
@@ -98,7 +113,10 @@ func (r *Result) totals() []string {
 	if len(r.Moves) > 0 {
 		heat += "; nothing moved after " + clock(s.LastMove)
 	}
-	return []string{moves, heat}
+	if s.Strained == 0 {
+		return []string{moves, heat}
+	}
+	return []string{moves, heat, fmt.Sprintf("Node-hours over 85%% of CPU: %.1f, last at %s", s.Strained, clock(s.LastStrain))}
 }
 
 // lastWords says what, in the last cycle, kept the planner from doing more.

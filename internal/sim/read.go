@@ -19,7 +19,7 @@ var builtin embed.FS
 
 // Names returns the names of the built-in scenarios.
 func Names() []string {
-	return []string{"storm", "noisy", "mixed", "whale", "saturated", "steady", "uneven", "shifting"}
+	return []string{"storm", "noisy", "mixed", "whale", "saturated", "steady", "uneven", "shifting", "nightly"}
 }
 
 // Open returns the built-in scenario of that name, or else reads the file of that name.

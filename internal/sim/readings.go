@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -23,12 +24,15 @@ func (a guestSample) plus(b guestSample, factor float64) guestSample { //nolint:
 
 func (m *meter[S]) add(sample S, depth int) {
 	if m.totals == nil {
-		m.totals = make([]S, depth+1)
+		// A length that is a power of two spares a division at each use.
+		m.totals = make([]S, 1<<bits.Len(uint(depth)))
 	}
-	total := m.totals[m.count%len(m.totals)].plus(sample, 1)
+	total := m.total(m.count).plus(sample, 1)
 	m.count++
-	m.totals[m.count%len(m.totals)] = total
+	m.totals[m.count&(len(m.totals)-1)] = total
 }
+
+func (m *meter[S]) total(count int) S { return m.totals[count&(len(m.totals)-1)] }
 
 // mean returns the average over so many ticks that ended some ticks ago, if the meter goes back that far.
 func (m *meter[S]) mean(ago, ticks int) (mean S, ok bool) {
@@ -37,8 +41,7 @@ func (m *meter[S]) mean(ago, ticks int) (mean S, ok bool) {
 	if end <= start || m.count-start >= len(m.totals) {
 		return mean, false
 	}
-	rise := m.totals[end%len(m.totals)].plus(m.totals[start%len(m.totals)], -1)
-	return mean.plus(rise, 1/float64(end-start)), true
+	return mean.plus(m.total(end).plus(m.total(start), -1), 1/float64(end-start)), true
 }
 
 func ticks(d time.Duration) int { return int((d + tick - 1) / tick) }
@@ -47,7 +50,7 @@ func ticks(d time.Duration) int { return int((d + tick - 1) / tick) }
 // A user's own query is not evaluated, and reads as CPU use.
 func (w *World) read(request cluster.LoadRequest) *cluster.Load {
 	load := &cluster.Load{
-		Request: request, Nodes: map[string]cluster.NodeLoad{}, Unknown: map[string]string{},
+		Request: request, Nodes: map[string]cluster.NodeLoad{}, Unknown: map[string]string{}, History: w.historyFor(request),
 		Pods: map[string]cluster.PodLoad{}, VMs: make(map[string]cluster.PodLoad, len(w.vms)),
 	}
 	if w.suffers(PrometheusDown) {
@@ -93,9 +96,9 @@ func (w *World) read(request cluster.LoadRequest) *cluster.Load {
 			use.SteadyCPU = uses[len(uses)/2]
 		}
 		if g.vmi != nil {
-			load.VMs[g.vmi.Namespace+"/"+g.vmi.Name] = use
+			load.VMs[g.key()] = use
 		} else {
-			load.Pods[g.pod.Namespace+"/"+g.pod.Name] = use
+			load.Pods[g.key()] = use
 		}
 	}
 	return load

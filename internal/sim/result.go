@@ -22,6 +22,8 @@ type Result struct {
 	Summary Summary
 	// LastPlan is the planner's last word, which says why any node is still hot.
 	LastPlan *framework.Plan
+	// Unbalanced is the same load with no balancing. Only a replay has it.
+	Unbalanced *Result
 }
 
 // Sample is the truth about every node at one time.
@@ -75,12 +77,20 @@ type Summary struct {
 	LongestHeat time.Duration
 	// LastMove is when the last move began.
 	LastMove time.Duration
+	// Strained is the node-hours spent over 85% of CPU, last at LastStrain. Starved is the core-hours that were wanted but not there.
+	Strained, Starved float64
+	LastStrain        time.Duration
+	// Uneven is the node-hours in which the past week's mean load of a node's
+	// workloads was over 12 points above the mean. It is measured only on recorded load.
+	Uneven float64
 	// PressureAtStart and PressureAtEnd are the worst node's CPU pressure under its usual load, in points.
 	PressureAtStart, PressureAtEnd float64
 	// MostInFlight and MostFromNode are the most migrations that were unfinished at once, in all and from one node.
 	MostInFlight, MostFromNode int
 	// TaintWrites counts changes to nodes, and TaintsLost other people's taints that they dropped.
 	TaintWrites, TaintsLost int
+	// PlanChanges counts the cycles whose moves were not those of the cycle before.
+	PlanChanges int
 	// PluginFailures counts the errors, panics and hangs of plugins.
 	PluginFailures int
 }

@@ -52,9 +52,12 @@ profiles:
 `, prometheusURL, 15*time.Minute/time.Duration(speed), loadProfile, time.Minute/time.Duration(speed), 2*time.Minute/time.Duration(speed))
 }
 
-// Run plays the world to the end of its scenario, with a cycle of the planner at each interval.
+// Run plays the world to the end of its scenario, with a cycle of the planner at each interval. With a nil planner nothing is balanced.
 func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...Fault) (*Result, error) {
-	requests := planner.Needs().Loads
+	var requests []cluster.LoadRequest
+	if planner != nil {
+		requests = planner.Needs().Loads
+	}
 	for _, request := range requests {
 		if span := request.Window + request.Lookback; span > longestLookback {
 			return nil, fmt.Errorf("the policy looks back %s, and the simulator keeps readings for %s", span, longestLookback)
@@ -103,6 +106,9 @@ type descheduler struct {
 }
 
 func (d *descheduler) cycle(ctx context.Context, config loop.Config) error {
+	if config.Planner == nil {
+		return ctx.Err()
+	}
 	crashing := d.suffers(Crashes)
 	d.movesLeft = -1
 	if crashing {

@@ -21,6 +21,8 @@ type Scenario struct {
 
 	Duration metav1.Duration `json:"duration,omitzero"`
 	Interval metav1.Duration `json:"interval,omitzero"`
+	// History is how long Prometheus has known the workloads at the start.
+	History metav1.Duration `json:"history,omitzero"`
 	// LoadProfile is the score that the run is judged by, and that the default policy balances.
 	LoadProfile string `json:"loadProfile,omitempty"`
 	// HotAbove is how many points over the mean make a node hot.
@@ -58,6 +60,8 @@ type VMGroup struct {
 	MemoryPerCore resource.Quantity `json:"memoryPerCore"`
 	// Busy is the part of its cores that a VM usually uses.
 	Busy Range `json:"busy"`
+	// Daily lists the times of day at which they are busier, or quieter, than that.
+	Daily []Peak `json:"daily,omitempty"`
 	// DirtyRate is the bytes of its memory that a VM writes each second.
 	DirtyRate resource.Quantity `json:"dirtyRate,omitzero"`
 
@@ -65,6 +69,15 @@ type VMGroup struct {
 	Unmigratable       float64 `json:"unmigratable,omitempty"`
 	NoEvictionStrategy float64 `json:"noEvictionStrategy,omitempty"`
 	Pinned             float64 `json:"pinned,omitempty"`
+}
+
+// Peak is a time of each day.
+type Peak struct {
+	// From is counted from midnight, at which a run starts.
+	From metav1.Duration `json:"from"`
+	For  metav1.Duration `json:"for"`
+	// Busy is the part of its cores that a VM uses then.
+	Busy Range `json:"busy"`
 }
 
 // Range is the bounds of an even draw. Max defaults to Min.

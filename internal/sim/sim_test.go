@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/evenkeel-io/descheduler/internal/sim"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -42,6 +43,19 @@ func TestGreaterAggressivenessMovesSmallerNeighbours(t *testing.T) {
 	}
 }
 
+func TestADryRunKeepsItsPlanWhileLoadOnlyWanders(t *testing.T) {
+	scenario := open(t, "noisy")
+	dry := strings.Replace(benchmarkPolicy(scenario), "    pluginConfig:", "    dryRun: true\n    pluginConfig:", 1)
+	for _, policy := range []string{dry, strings.Replace(dry, "sustainedFor:", "history: 168h\n          sustainedFor:", 1)} {
+		for seed := range uint64(3) {
+			// There are 60 cycles.
+			if result := play(t, scenario, firstSeed+seed, policy); len(result.LastPlan.Moves) == 0 || result.Summary.PlanChanges > 3 {
+				t.Errorf("seed %d: the plan of %d moves changed %d times under\n%s", firstSeed+seed, len(result.LastPlan.Moves), result.Summary.PlanChanges, policy)
+			}
+		}
+	}
+}
+
 func TestASavedClusterIsBalancedFromItsReadings(t *testing.T) {
 	c := frameworktest.NewCluster("a", "b")
 	load := &cluster.Load{
@@ -59,6 +73,57 @@ func TestASavedClusterIsBalancedFromItsReadings(t *testing.T) {
 	}
 	if s := result.Summary; s.HotAtStart != 1 || s.HotAtEnd != 0 || s.Migrations < 2 || s.Migrations > 3 {
 		t.Errorf("got %+v", s)
+	}
+}
+
+func TestAReplayPlaysTheRecordBesideNoBalancing(t *testing.T) {
+	c := frameworktest.NewCluster("a", "b")
+	load := &cluster.Load{Nodes: map[string]cluster.NodeLoad{"a": {}, "b": {}}, VMs: map[string]cluster.PodLoad{}}
+	c.Loads = []*cluster.Load{load}
+	if _, err := sim.Replay(t.Context(), "saved", &c.Snapshot, 1, shipped(t)); err == nil || !strings.Contains(err.Error(), "saved holds no history") {
+		t.Errorf("got %v", err)
+	}
+
+	const span = 72 * time.Hour
+	history := load.History.Extend(c.Time, span)
+	for _, name := range []string{"backup", "report"} {
+		c.AddVM(name, "a")
+		load.VMs["default/"+name] = cluster.PodLoad{Memory: 1 << 30}
+		for at := c.Time.Add(-span); !at.After(c.Time); at = at.Add(cluster.HistoryStep) {
+			history.SetVM("default/"+name, at, map[int]float64{2: 6}[at.Hour()])
+		}
+	}
+	load.History = history.History()
+	result, err := sim.Replay(t.Context(), "saved", &c.Snapshot, 1, shipped(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The first day is history. On each of the other two, 12 of 10 cores are wanted for an hour.
+	with, without := result.Summary, result.Unbalanced.Summary
+	got := []float64{end(result).At.Hours(), without.Strained, without.Starved, float64(without.Migrations), with.Strained, float64(with.Migrations)}
+	if want := []float64{48, 2, 4, 0, 0, 1}; !cmp.Equal(got, want, cmpopts.EquateApprox(0, 1e-6)) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestATraceIsPlayedOnJustEnoughNodesAndMeasured(t *testing.T) {
+	// For two hours of history and two of play, one VM wants 54 cores in the last hour and the other 6 throughout.
+	text := "whale,60,8" + strings.Repeat(",50", 36) + strings.Repeat(",90", 12) + "\nsmall,6,8" + strings.Repeat(",100", 48) + "\n"
+	trace, err := sim.ReadTrace("t", strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := trace.Build(0.5, 24*time.Hour, 1).Run(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := result.Summary
+	got := []float64{float64(len(end(result).Nodes)), end(result).At.Hours(), s.Strained, s.Starved, s.Uneven}
+	if want := []float64{3, 2, 1, 6, 2}; !cmp.Equal(got, want, cmpopts.EquateApprox(0, 1e-6)) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if _, err := sim.ReadTrace("t", strings.NewReader("vm,1,1,5,5\nvm2,1,1,5,x\n")); err == nil || !strings.Contains(err.Error(), `t:2: column 5 is "x"`) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -87,6 +152,7 @@ func TestABadScenarioIsRefusedWithItsLineAndCause(t *testing.T) {
 		{"nodes: [node-1]", "nodes: [node-9]", `s.yaml:9: vms[0].nodes[0]: Not found: "node-9"`},
 		{"count: 3", "count: 3000000", "at most 5000 nodes"},
 		{"busy: {min: 1}", "busy: {min: 80}", "s.yaml:13: vms[0].busy.min: Invalid value: 80: must be from 0 to 1"},
+		{"busy: {min: 1}", "busy: {min: 1}\n    daily: [{from: 25h, for: 1h, busy: {min: 1}}]", "s.yaml:14: vms[0].daily[0].from"},
 		{"memoryPerCore: 2Gi", "memoryPerCore: 2", "with its unit"},
 		{"v1alpha1", "v2", "a scenario is apiVersion evenkeel.io/v1alpha1"},
 		{"name: storm", "duration: 100000h", "s.yaml:3: duration"},

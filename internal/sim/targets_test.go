@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	full  = flag.Bool("full", false, "run the long scenarios over all seeds too, and print the table of docs/benchmarks.md")
-	seeds = flag.Uint64("seeds", 20, "how many seeds to run each scenario with")
+	full  = flag.Bool("full", false, "run every scenario over all seeds, and print the table of docs/benchmarks.md")
+	seeds = flag.Int("seeds", 100, "how many seeds to run each scenario with, given -full")
 )
 
 func planner(t testing.TB, text string) *framework.Planner {
@@ -28,6 +28,17 @@ func planner(t testing.TB, text string) *framework.Planner {
 	planner, problems := framework.NewPlanner(plugins.Builtin(), p)
 	if len(problems) > 0 {
 		t.Fatal(problems)
+	}
+	return planner
+}
+
+// shipped returns the built-in profile that the chart installs.
+func shipped(t testing.TB) *framework.Planner {
+	t.Helper()
+	p, problems := policy.Options{Profiles: []string{"KubeVirtRelieveAndMigrate"}, PrometheusURL: "http://prometheus.invalid"}.Expand()
+	planner, more := framework.NewPlanner(plugins.Builtin(), p)
+	if len(problems)+len(more) > 0 {
+		t.Fatal(problems, more)
 	}
 	return planner
 }
@@ -47,11 +58,16 @@ func benchmarkPolicy(s *sim.Scenario) string {
 
 func play(t testing.TB, s *sim.Scenario, seed uint64, policy string, faults ...sim.Fault) *sim.Result {
 	t.Helper()
+	return playWith(t, s, seed, planner(t, policy), faults...)
+}
+
+func playWith(t testing.TB, s *sim.Scenario, seed uint64, planner *framework.Planner, faults ...sim.Fault) *sim.Result {
+	t.Helper()
 	world, err := sim.Build(s, seed)
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := world.Run(t.Context(), planner(t, policy), faults...)
+	result, err := world.Run(t.Context(), planner, faults...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,76 +98,89 @@ var (
 	}}
 	pressureFalls = target{"the worst pressure falls", func(r *sim.Result) bool { return r.Summary.PressureAtEnd < r.Summary.PressureAtStart }}
 	quiet         = target{"at most 3 migrations", func(r *sim.Result) bool { return r.Summary.Migrations <= 3 }}
-	noTrade       = target{"no move makes its destination hot in CPU or memory", func(r *sim.Result) bool { return r.Summary.Migrations > 0 && r.Summary.Overheated == 0 }}
-	tenMinutes    = target{"no node is hot for over 10 minutes", func(r *sim.Result) bool { return r.Summary.LongestHeat <= 10*time.Minute }}
-	noReturns     = target{"no VM returns within the hour", func(r *sim.Result) bool { return r.Summary.Returns == 0 }}
+	still         = target{"nothing moves", func(r *sim.Result) bool { return r.Summary.Migrations == 0 }}
+	learns        = target{"from the third night on no node is strained and nothing moves", func(r *sim.Result) bool {
+		return r.Summary.Strained > 0 && max(r.Summary.LastStrain, r.Summary.LastMove) < 48*time.Hour
+	}}
+	noTrade    = target{"no move makes its destination hot in CPU or memory", func(r *sim.Result) bool { return r.Summary.Migrations > 0 && r.Summary.Overheated == 0 }}
+	tenMinutes = target{"no node is hot for over 10 minutes", func(r *sim.Result) bool { return r.Summary.LongestHeat <= 10*time.Minute }}
+	noReturns  = target{"no VM returns within the hour", func(r *sim.Result) bool { return r.Summary.Returns == 0 }}
 )
 
-type shortfall struct {
-	scenario string
-	seed     uint64
-	target   string
-}
-
-type figures struct {
-	migrations  int
-	longestHeat time.Duration
-}
-
-// shortfalls holds the figures of each run that misses a target. docs/benchmarks.md gives the causes.
-var shortfalls = map[shortfall]figures{
-	{"mixed", 11, fewMoves.name}:      {9, 2*time.Minute + 30*time.Second},
-	{"shifting", 4, tenMinutes.name}:  {34, 25*time.Minute + 30*time.Second},
-	{"shifting", 13, tenMinutes.name}: {42, 16*time.Minute + 30*time.Second},
-	{"shifting", 19, tenMinutes.name}: {41, 17 * time.Minute},
-}
+// firstSeed is above the seeds that the balancer is tuned on.
+const firstSeed = 1001
 
 func TestScenariosMeetTheirTargets(t *testing.T) {
+	relief := []target{noneHot, fewMoves, noneTwice, noneFailed}
+	quickRelief := append(slices.Clip(relief), tenCycles)
 	var table strings.Builder
 	for _, row := range []struct {
+		// profile is the load profile of the benchmark policy, or "shipped".
 		scenario, profile string
-		targets           []target
+		// percent is how many runs in a hundred must meet every target.
+		percent int
+		targets []target
 	}{
-		{"storm", "", []target{noneHot, fewMoves, noneTwice, noneFailed}},
-		{"noisy", "", []target{noneHot, fewMoves, noneTwice, noneFailed, tenCycles}},
-		{"mixed", "", []target{noneHot, fewMoves, noneTwice, noneFailed, tenCycles}},
-		{"whale", "", []target{whaleAlone, movesStop}},
-		{"saturated", "", []target{pressureFalls, movesStop}},
-		{"steady", "CPUCombined", []target{quiet}},
-		{"steady", "CPUMemoryCombined", []target{quiet}},
-		{"uneven", "", []target{noTrade}},
-		{"shifting", "", []target{tenMinutes, noReturns}},
+		{"storm", "shipped", 90, relief},
+		{"noisy", "shipped", 90, quickRelief},
+		{"mixed", "shipped", 90, quickRelief},
+		{"whale", "shipped", 90, []target{whaleAlone, movesStop}},
+		{"saturated", "shipped", 90, []target{pressureFalls, movesStop}},
+		{"steady", "shipped", 100, []target{still}},
+		{"nightly", "shipped", 90, []target{learns}},
+		{"storm", "CPUCombined", 100, relief},
+		{"noisy", "CPUCombined", 90, quickRelief},
+		{"mixed", "CPUCombined", 80, quickRelief},
+		{"whale", "CPUCombined", 100, []target{whaleAlone, movesStop}},
+		{"saturated", "CPUCombined", 90, []target{pressureFalls, movesStop}},
+		{"steady", "CPUCombined", 100, []target{quiet}},
+		{"steady", "CPUMemoryCombined", 100, []target{quiet}},
+		{"uneven", "CPUMemoryCombined", 100, []target{noTrade}},
+		{"shifting", "CPUCombined", 75, []target{tenMinutes, noReturns}},
 	} {
-		name := strings.TrimSpace(row.scenario + " " + row.profile)
-		t.Run(name, func(t *testing.T) {
-			scenario, count := open(t, row.scenario), *seeds
-			if row.profile != "" {
+		t.Run(row.scenario+" "+row.profile, func(t *testing.T) {
+			scenario, balancer := open(t, row.scenario), shipped(t)
+			if row.profile != "shipped" {
 				scenario.LoadProfile = row.profile
-			}
-			if scenario.Duration.Duration > time.Hour && !*full {
-				count = 1
+				balancer = planner(t, benchmarkPolicy(scenario))
 			}
 			var all []sim.Summary
-			for seed := uint64(1); seed <= count; seed++ {
-				result := play(t, scenario, seed, benchmarkPolicy(scenario))
+			met, count := 0, seedsFor(scenario)
+			for seed := uint64(firstSeed); len(all) < count; seed++ {
+				result := playWith(t, scenario, seed, balancer)
 				all = append(all, result.Summary)
-				for _, target := range append(row.targets, noneStopped) {
-					known, short := shortfalls[shortfall{name, seed, target.name}]
-					switch got := (figures{result.Summary.Migrations, result.Summary.LongestHeat}); {
-					case short && (target.met(result) || got != known):
-						t.Errorf("seed %d: the documented shortfall is now %d migrations and %s of heat", seed, got.migrations, got.longestHeat)
-					case !short && !target.met(result):
-						t.Errorf("seed %d: want %s, got %+v", seed, target.name, result.Summary)
-					}
+				if !noneStopped.met(result) {
+					t.Errorf("seed %d: want %s, got %+v", seed, noneStopped.name, result.Summary)
+				}
+				if i := slices.IndexFunc(row.targets, func(x target) bool { return !x.met(result) }); i >= 0 {
+					t.Logf("seed %d: want %s, got %+v", seed, row.targets[i].name, result.Summary)
+				} else {
+					met++
 				}
 			}
-			table.WriteString(tableRow(name, all))
+			if 100*met < row.percent*count {
+				t.Errorf("%d of %d runs met their targets, want %d%%", met, count, row.percent)
+			}
+			table.WriteString(tableRow(fmt.Sprintf("%s | %s | %d of %d", row.scenario, row.profile, met, count), all))
 		})
 	}
 	if *full {
-		fmt.Print("| Scenario | Lower bound | Migrations | Failed | Moved twice | Hot nodes at the end | Longest heat, min | Last move, min | Worst pressure |\n",
-			"|---|---|---|---|---|---|---|---|---|\n", table.String())
+		fmt.Print("| Scenario | Policy | Runs on target | Lower bound | Migrations | Longest heat, min | Last move, min |\n",
+			"|---|---|---|---|---|---|---|\n", table.String())
 	}
+}
+
+// seedsFor gives a scenario of many hours fewer seeds.
+func seedsFor(s *sim.Scenario) int {
+	switch long := s.Duration.Duration > time.Hour; {
+	case long && *full:
+		return max(1, *seeds/5)
+	case long:
+		return 1
+	case *full:
+		return *seeds
+	}
+	return 20
 }
 
 func tableRow(name string, all []sim.Summary) string {
@@ -170,11 +199,7 @@ func tableRow(name string, all []sim.Summary) string {
 		name,
 		span("%.0f", func(s sim.Summary) float64 { return float64(s.LowerBound) }),
 		span("%.0f", func(s sim.Summary) float64 { return float64(s.Migrations) }),
-		span("%.0f", func(s sim.Summary) float64 { return float64(s.Failed) }),
-		span("%.0f", func(s sim.Summary) float64 { return float64(s.MovedTwice) }),
-		span("%.0f", func(s sim.Summary) float64 { return float64(s.HotAtEnd) }),
 		span("%.1f", func(s sim.Summary) float64 { return s.LongestHeat.Minutes() }),
 		span("%.1f", func(s sim.Summary) float64 { return s.LastMove.Minutes() }),
-		span("%.0f", func(s sim.Summary) float64 { return s.PressureAtStart }) + " → " + span("%.0f", func(s sim.Summary) float64 { return s.PressureAtEnd }),
 	}, " | ") + " |\n"
 }

@@ -18,6 +18,7 @@ const (
 	mostVMs     = 150_000
 	mostCores   = 4096
 	mostPerNode = 110
+	mostPeaks   = 24
 	longestRun  = 31 * 24 * time.Hour
 	mostMemory  = 1 << 50
 )
@@ -31,6 +32,9 @@ func (s *Scenario) setDefaults() {
 	for i := range s.VMs {
 		s.VMs[i].Cores.setDefault()
 		s.VMs[i].Busy.setDefault()
+		for j := range s.VMs[i].Daily {
+			s.VMs[i].Daily[j].Busy.setDefault()
+		}
 	}
 	if s.HotSpots != nil {
 		s.HotSpots.Burn.setDefault()
@@ -97,6 +101,7 @@ func (s *Scenario) validate() field.ErrorList {
 	c := &checker{nodes: map[string][]string{}, late: map[string]bool{}}
 	c.span(field.NewPath("duration"), s.Duration, tick)
 	c.span(field.NewPath("interval"), s.Interval, tick)
+	c.span(field.NewPath("history"), s.History, 0)
 	if s.Interval.Duration%tick != 0 {
 		c.errs = append(c.errs, field.Invalid(field.NewPath("interval"), s.Interval.Duration.String(), "must be a multiple of "+tick.String()))
 	}
@@ -185,11 +190,29 @@ func (c *checker) vmGroups(groups []VMGroup, initial []string) {
 			c.errs = append(c.errs, field.Forbidden(path.Child("cores"), "a VM has whole cores"))
 		}
 		c.bounds(path.Child("busy"), group.Busy, 0, 1)
+		c.peaks(path.Child("daily"), group.Daily)
 		c.bytes(path.Child("memoryPerCore"), group.MemoryPerCore, 1<<20)
 		c.bytes(path.Child("dirtyRate"), group.DirtyRate, 0)
 		c.within(path.Child("unmigratable"), group.Unmigratable, 0, 1)
 		c.within(path.Child("noEvictionStrategy"), group.NoEvictionStrategy, 0, 1)
 		c.within(path.Child("pinned"), group.Pinned, 0, 1)
+	}
+}
+
+func (c *checker) peaks(path *field.Path, peaks []Peak) {
+	if len(peaks) > mostPeaks {
+		c.errs = append(c.errs, field.TooMany(path, len(peaks), mostPeaks))
+		return
+	}
+	minutes := func(path *field.Path, d, least time.Duration) {
+		if d < least || d > day || d%time.Minute != 0 {
+			c.errs = append(c.errs, field.Invalid(path, d.String(), fmt.Sprintf("must be whole minutes, from %s to 24h", least)))
+		}
+	}
+	for i, peak := range peaks {
+		minutes(path.Index(i).Child("from"), peak.From.Duration, 0)
+		minutes(path.Index(i).Child("for"), peak.For.Duration, time.Minute)
+		c.bounds(path.Index(i).Child("busy"), peak.Busy, 0, 1)
 	}
 }
 

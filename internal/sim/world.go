@@ -36,6 +36,15 @@ type World struct {
 	serial         int
 	// depth is how many ticks of readings are kept.
 	depth int
+	// bandwidth is the bytes that a migration copies each second.
+	bandwidth float64
+	// recorded is set if the guests' load is played from recordings.
+	recorded bool
+
+	// savedHistory is the load history that a saved cluster came with, and histories what each request has been told.
+	savedHistory  *cluster.LoadHistory
+	histories     map[cluster.LoadRequest]*cluster.LoadHistory
+	gatheredTicks int
 
 	faults  []Fault
 	flights []*migration
@@ -58,6 +67,8 @@ type host struct {
 	unread string
 	// lag is how many ticks old its newest reading is.
 	lag int
+	// demand is what was put on it in the last tick.
+	demand demand
 	// granted is the part of the wanted CPU that workloads got in the last tick, at this pressure.
 	granted, pressure float64
 	// rivals are the taints that somebody else has put on it.
@@ -74,8 +85,15 @@ type guest struct {
 	migrations []*kubevirtv1.VirtualMachineInstanceMigration
 	moving     *migration
 
-	// calm is its usual load in cores when it is not a noisy neighbour, and usual the same either way.
-	calm, usual              float64
+	// usual is its load in cores at this time, wander and spikes aside. That is its
+	// recording if it has one, else its burn as a noisy neighbour, else a daily peak, else calm.
+	usual, calm float64
+	recording   *recording
+	burn        *float64
+	daily       []dailyPeak
+	// wanted is the cores that it wanted in the last tick, and gathered their sum for the next step of history.
+	wanted, gathered float64
+
 	cores, memory, dirtyRate float64
 	wander                   float64
 	spikeEnd                 time.Duration
@@ -85,6 +103,7 @@ type guest struct {
 func newWorld(s *Scenario, seed uint64, start time.Time) *World {
 	return &World{
 		scenario: s, seed: seed, start: start, hostByName: map[string]*host{}, vms: map[string]*guest{},
+		bandwidth: 1 << 28, histories: map[cluster.LoadRequest]*cluster.LoadHistory{},
 		loadRand: rand.New(rand.NewPCG(seed, 1)), luck: rand.New(rand.NewPCG(seed, 2)),
 	}
 }
@@ -100,10 +119,10 @@ func (w *World) addHost(h *host) {
 }
 
 func (w *World) addGuest(g *guest) {
-	g.usual, g.wander = g.calm, w.loadRand.NormFloat64()
+	g.usual, g.wander = g.usualAt(0), w.loadRand.NormFloat64()
 	w.guests = append(w.guests, g)
 	if g.vmi != nil {
-		w.vms[g.vmi.Namespace+"/"+g.vmi.Name] = g
+		w.vms[g.key()] = g
 	}
 }
 
@@ -114,7 +133,7 @@ func (w *World) remove(g *guest) {
 	}
 	w.guests = slices.DeleteFunc(w.guests, func(other *guest) bool { return other == g })
 	if g.vmi != nil {
-		delete(w.vms, g.vmi.Namespace+"/"+g.vmi.Name)
+		delete(w.vms, g.key())
 	}
 }
 
@@ -127,6 +146,7 @@ func (w *World) snapshot() *cluster.Snapshot {
 	s := w.fixed
 	s.Time = w.now()
 	s.Pods = append(make([]*corev1.Pod, 0, len(s.Pods)+len(w.guests)+len(w.flights)), s.Pods...)
+	s.VMIs = make([]*kubevirtv1.VirtualMachineInstance, 0, len(w.vms))
 	for _, h := range w.hosts {
 		if w.present(h) {
 			s.Nodes = append(s.Nodes, h.node)
@@ -153,6 +173,14 @@ func (h *host) edit(change func(*corev1.Node)) {
 func (g *guest) editVMI(change func(*kubevirtv1.VirtualMachineInstance)) {
 	g.vmi = g.vmi.DeepCopy()
 	change(g.vmi)
+}
+
+// key returns the "namespace/name" that the guest's readings go by.
+func (g *guest) key() string {
+	if g.vmi != nil {
+		return g.vmi.Namespace + "/" + g.vmi.Name
+	}
+	return g.pod.Namespace + "/" + g.pod.Name
 }
 
 // canMigrate reports whether KubeVirt would accept a migration of the guest.

@@ -24,6 +24,7 @@ type simulateFlags struct {
 	scenario string
 	seed     uint64
 	report   string
+	replay   bool
 }
 
 func newSimulateCommand(registry framework.Registry) *cobra.Command {
@@ -34,10 +35,12 @@ func newSimulateCommand(registry framework.Registry) *cobra.Command {
 		Long: `Simulate plays a scenario, or a saved cluster, in virtual time, with the real planner.
 It prints each move with its reason, and the nodes' load before and after.
 
-With no policy it balances to within 10 points of the mean. It touches no cluster.`,
+With no policy it balances to within 10 points of the mean, and replays under
+KubeVirtRelieveAndMigrate. It touches no cluster.`,
 		Example: `  descheduler simulate
   descheduler simulate --scenario noisy --seed 7 --report noisy.html
-  descheduler simulate --from cluster.json --profiles KubeVirtRelieveAndMigrate`,
+  descheduler simulate --from cluster.json --profiles KubeVirtRelieveAndMigrate
+  descheduler simulate --from cluster.json --replay`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result, err := f.run(cmd, registry)
@@ -60,6 +63,7 @@ With no policy it balances to within 10 points of the mean. It touches no cluste
 	cmd.Flags().StringVar(&f.scenario, "scenario", "storm", "Scenario file, or one of "+strings.Join(sim.Names(), ", ")+".")
 	cmd.Flags().Uint64Var(&f.seed, "seed", 1, "Seed of the random draws. The same seed gives the same run.")
 	cmd.Flags().StringVar(&f.report, "report", "", "HTML file to draw the run in. It is one page that needs no network.")
+	cmd.Flags().BoolVar(&f.replay, "replay", false, "With --from, play the history of load that the file holds, beside no balancing.")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(sim.Names(), cobra.ShellCompDirectiveDefault)))
 	return cmd
 }
@@ -67,6 +71,12 @@ With no policy it balances to within 10 points of the mean. It touches no cluste
 func (f *simulateFlags) run(cmd *cobra.Command, registry framework.Registry) (*sim.Result, error) {
 	if f.files.from != "" && cmd.Flags().Changed("scenario") {
 		return nil, usageErrorf("give --from or --scenario, not both")
+	}
+	if f.replay && f.files.from == "" {
+		return nil, usageErrorf("--replay needs --from, with a file saved by descheduler snapshot")
+	}
+	if f.replay && !f.policy.given() {
+		f.policy.options.Profiles = []string{"KubeVirtRelieveAndMigrate"}
 	}
 	scenario, err := sim.Open(f.scenario)
 	if err != nil {
@@ -83,6 +93,9 @@ func (f *simulateFlags) run(cmd *cobra.Command, registry framework.Registry) (*s
 		saved, err := f.files.read(cmd, needs)
 		if err != nil {
 			return nil, err
+		}
+		if f.replay {
+			return sim.Replay(cmd.Context(), f.files.from, saved, f.seed, planner)
 		}
 		if !slices.ContainsFunc(saved.Loads, func(l *cluster.Load) bool { return l.Error == "" && l.Request.Query == "" }) {
 			cmd.PrintErrln("note: each workload is simulated as using what it requests")

@@ -17,6 +17,8 @@ type History struct {
 	Rests []Rest `json:"rests,omitempty"`
 	// Spells say since when each node has been in its class.
 	Spells []Spell `json:"spells,omitempty"`
+	// Planned are the moves of the last plan, started or not, so that a strategy can stay with its choices. They are never stored.
+	Planned []MoveRef `json:"-"`
 	// Pause is the one that an administrator last asked for, unless it was ended by hand.
 	Pause *Pause `json:"pause,omitempty"`
 	// The two kinds of failure are counted apart, so that the success of one kind does not hide the failure of the other.

@@ -8,6 +8,9 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
+// CodeSaturated is that of a balancer's note that every node which may take workloads is contended.
+const CodeSaturated cluster.Code = "Saturated"
+
 // Assessment is how a balancer sees one node.
 type Assessment struct {
 	Node string `json:"node"`
@@ -25,8 +28,26 @@ type Assessment struct {
 	NoPressure bool             `json:"noPressure,omitempty"`
 	// Lagging is set while the readings have not caught up with a move to or from the node, so that its scores are estimates.
 	Lagging bool `json:"lagging,omitempty"`
-	// Reasons say why the node is unknown, or why it stays hot as a whole. Its pods' own reasons are in the plan's Stays.
+	// Contended is set if the readings show the node to be short of CPU or memory, whatever its class.
+	Contended bool `json:"contended,omitempty"`
+	// Forecast is set if the node is judged by its workloads' history. Its scores are then its usual load.
+	Forecast *Forecast `json:"forecast,omitempty"`
+	// Reasons say why the node is unknown, why it stays hot as a whole, or why its class is not what its reading suggests. Its pods' own reasons are in the plan's Stays.
 	Reasons []cluster.Reason `json:"reasons,omitempty"`
+}
+
+// Forecast is the CPU that a node's workloads want, in percent of its cores. It may be over 100.
+type Forecast struct {
+	// Usual is the mean over the history, Present the median of the last minutes, and Soon what is expected of the next half hour.
+	Usual   float64 `json:"usual"`
+	Present float64 `json:"present"`
+	Soon    float64 `json:"soon"`
+	// StaysContended is set if the node is hot by its contention, now or recurring, even once this cycle's moves are done.
+	StaysContended bool `json:"staysContended,omitempty"`
+	// Past is the sum over the workloads that the node holds now, wherever they were then. It has
+	// one entry to each cluster.HistoryStep, oldest first, up to PastEnd. In JSON it is base64.
+	Past    []uint8   `json:"past,omitempty"`
+	PastEnd time.Time `json:"pastEnd,omitzero"`
 }
 
 // Score is one resource of a node against its bounds, in points from 0 to 100.

@@ -154,6 +154,10 @@ func (p *Planner) Plan(ctx context.Context, snapshot *cluster.Snapshot) (*Plan, 
 	if err != nil {
 		return nil, err
 	}
+	r.plan.History.Planned = make([]cluster.MoveRef, len(r.plan.Moves))
+	for i, move := range r.plan.Moves {
+		r.plan.History.Planned[i] = move.MoveRef
+	}
 	r.holdIfPaused()
 	return r.plan, nil
 }

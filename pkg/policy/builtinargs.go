@@ -42,6 +42,7 @@ type (
 		TargetThresholds       map[string]int  `json:"targetThresholds,omitempty"`
 		MetricsUtilization     metricsArgs     `json:"metricsUtilization,omitzero"`
 		EvictionLimits         evictionLimits  `json:"evictionLimits,omitzero"`
+		History                metav1.Duration `json:"history,omitzero"`
 		SustainedFor           metav1.Duration `json:"sustainedFor,omitzero"`
 	}
 	metricsArgs struct {

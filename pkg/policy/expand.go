@@ -69,7 +69,7 @@ func (e *expansion) expand(names []string, pathOf func(int) string) (*Policy, Pr
 	case len(e.policy.Profiles) == 0 && len(e.chosen) > 0:
 		e.add(Warning, e.chosen[0].path, "%s only changes other profiles, and there is none, so nothing will move", e.chosen[0].Name)
 	}
-	e.problems = slices.Concat(e.problems, e.setCredentials(e.policy), e.setLoadWindow(e.policy))
+	e.problems = slices.Concat(e.problems, e.setCredentials(e.policy), e.setLoadWindow(e.policy), e.setLoadHistory(e.policy))
 	return e.policy, e.problems
 }
 
@@ -150,7 +150,7 @@ func (e *expansion) lifecycleAndUtilization(p *Profile) {
 func (e *expansion) longLifecycle(p *Profile) {
 	p.enable(&p.Plugins.Deschedule, "RemovePodsHavingTooManyRestarts", restartsArgs{PodRestartThreshold: 100, IncludingInitContainers: true})
 	bounds := fixedBounds[cmp.Or(e.custom.DevLowNodeUtilizationThresholds, "Medium")]
-	e.balance(p, bounds, e.custom.DevActualUtilizationProfile)
+	p.enable(&p.Plugins.Balance, "LowNodeUtilization", e.balancerArgs(bounds, e.custom.DevActualUtilizationProfile))
 }
 
 func (e *expansion) compactAndScale(p *Profile) {
@@ -176,14 +176,19 @@ func (e *expansion) relieveAndMigrate(p *Profile) {
 	if fixed := e.custom.DevLowNodeUtilizationThresholds; fixed != "" {
 		bounds = fixedBounds[fixed]
 	}
-	e.balance(p, bounds, cmp.Or(e.custom.DevActualUtilizationProfile, defaultLoadProfile))
+	args := e.balancerArgs(bounds, cmp.Or(e.custom.DevActualUtilizationProfile, defaultLoadProfile))
+	// Whoever chooses thresholds or a load expects them to mean what they do under OpenShift's descheduler.
+	if e.custom.DevDeviationThresholds+e.custom.DevLowNodeUtilizationThresholds+e.custom.DevActualUtilizationProfile == "" {
+		args.History.Duration = defaultLoadHistory
+	}
+	p.enable(&p.Plugins.Balance, "LowNodeUtilization", args)
 	if tainter := e.custom.DevEnableSoftTainter; tainter == nil || *tainter {
 		p.enable(&p.Plugins.Balance, "SoftTainter", noArgs{})
 	}
 }
 
-// balance adds LowNodeUtilization, by OpenShift's name for a load, or by requests if there is none.
-func (e *expansion) balance(p *Profile, b bounds, load string) {
+// balancerArgs sets up LowNodeUtilization, by OpenShift's name for a load, or by requests if there is none.
+func (e *expansion) balancerArgs(b bounds, load string) utilizationArgs {
 	args := utilizationArgs{
 		UseDeviationThresholds: b.deviation,
 		Thresholds:             byRequests(b.low),
@@ -196,7 +201,7 @@ func (e *expansion) balance(p *Profile, b bounds, load string) {
 		args.TargetThresholds = map[string]int{"MetricResource": b.high}
 		args.MetricsUtilization = e.readLoad(load)
 	}
-	p.enable(&p.Plugins.Balance, "LowNodeUtilization", args)
+	return args
 }
 
 func byRequests(percent int) map[string]int {

@@ -16,22 +16,51 @@ func (o Options) setLoadWindow(p *Policy) Problems {
 	if o.LoadWindow < time.Second {
 		return Problems{{File: flag, Message: "must be at least 1s"}}
 	}
-	problems := Problems{{Severity: Warning, File: flag, Message: "has no effect, since the policy has no LowNodeUtilization that reads load"}}
+	set := editMeasuredBalancers(p, func(_, metrics *document.Value) bool {
+		setEntry(metrics, &document.Value{Key: "window", Kind: document.String, Text: o.LoadWindow.String()})
+		return true
+	})
+	if !set {
+		return Problems{{Severity: Warning, File: flag, Message: "has no effect, since the policy has no LowNodeUtilization that reads load"}}
+	}
+	return nil
+}
+
+// defaultLoadHistory is the history of the built-in KubeVirt profile.
+const defaultLoadHistory = 7 * 24 * time.Hour
+
+// setLoadHistory gives o.LoadHistory to each LowNodeUtilization that has a load profile, and keeps its other args.
+func (o Options) setLoadHistory(p *Policy) Problems {
+	if o.LoadHistory == nil {
+		return nil
+	}
+	set := editMeasuredBalancers(p, func(args, metrics *document.Value) bool {
+		setEntry(args, &document.Value{Key: "history", Kind: document.String, Text: o.LoadHistory.String()})
+		return slices.ContainsFunc(metrics.Children, func(entry *document.Value) bool { return entry.Key == "loadProfile" })
+	})
+	if !set {
+		return Problems{{Severity: Warning, File: "--load-history", Message: "has no effect, since the policy has no LowNodeUtilization with a load profile"}}
+	}
+	return nil
+}
+
+// editMeasuredBalancers passes edit the args, and their metricsUtilization, of each LowNodeUtilization
+// that has one. It keeps the changes for which edit returns true, and reports whether there were any.
+func editMeasuredBalancers(p *Policy, edit func(args, metrics *document.Value) bool) (edited bool) {
 	for _, profile := range p.Profiles {
 		for i, config := range profile.PluginConfig {
 			given := document.Parse(config.Args).Documents
 			if config.Name != "LowNodeUtilization" || len(given) == 0 {
 				continue
 			}
-			for _, arg := range given[0].Children {
-				if arg.Key == "metricsUtilization" && arg.Kind == document.Map {
-					setEntry(arg, &document.Value{Key: "window", Kind: document.String, Text: o.LoadWindow.String()})
-					profile.PluginConfig[i].Args, problems = given[0].JSON(), nil
-				}
+			args := given[0]
+			at := slices.IndexFunc(args.Children, func(arg *document.Value) bool { return arg.Key == "metricsUtilization" && arg.Kind == document.Map })
+			if at >= 0 && edit(args, args.Children[at]) {
+				profile.PluginConfig[i].Args, edited = args.JSON(), true
 			}
 		}
 	}
-	return problems
+	return edited
 }
 
 // setEntry adds an entry to a map, in place of any with its key.

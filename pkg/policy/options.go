@@ -27,6 +27,8 @@ type Options struct {
 	VMOptIn bool
 	// VMsOnly leaves every pod alone that runs no VM.
 	VMsOnly bool
+	// LoadHistory, if set, replaces the history of each LowNodeUtilization that has a load profile. 0 turns history off.
+	LoadHistory *time.Duration
 	// IgnoreMode is for previews and for moves that a person approves: a KubeDescheduler's Predictive mode puts no profile in dry run.
 	IgnoreMode bool
 	// SchedulerProfile is spec.profile of OpenShift's Scheduler. Built-in profiles that work against it are refused.

@@ -120,7 +120,7 @@ func decodeV1alpha2(c candidate, o Options) (*Policy, Problems) {
 	}
 	problems = append(problems, o.setPrometheus(p)...)
 	problems = append(problems, o.setCredentials(p)...)
-	problems = append(problems, o.setLoadWindow(p)...)
+	problems = append(problems, slices.Concat(o.setLoadWindow(p), o.setLoadHistory(p))...)
 	problems = besides(problems, p.validate())
 	if len(o.Profiles) > 0 {
 		problems = append(problems, o.checkSelection(c.file, p.profileNames())...)

@@ -86,6 +86,16 @@ tests:
     promql_expr_test:
       - {eval_time: 70m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelNodeHotWithoutMove", node="stuck"}', value: 1}]}
 
+  - name: a saturated cluster fires once, in place of its hot nodes
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'descheduler_cluster_saturated{job="evenkeel", profile="p"}', values: 1x90}
+      - {series: 'descheduler_node_hot_without_move{job="evenkeel", profile="p", node="n1"}', values: 1x90}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing, exp_samples: []}
+      - {eval_time: 70m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelClusterSaturated", profile="p"}', value: 1}]}
+
   - name: failures and refusals count together, from the third
     interval: 1m
     input_series:

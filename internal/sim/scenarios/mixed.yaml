@@ -2,6 +2,7 @@ apiVersion: evenkeel.io/v1alpha1
 kind: Scenario
 name: mixed
 description: As noisy, but some VMs cannot migrate, have no eviction strategy, or are pinned.
+history: 168h
 nodes:
   - {name: node, count: 12, cores: 32, memory: 384Gi}
 vms:

@@ -2,6 +2,7 @@ apiVersion: evenkeel.io/v1alpha1
 kind: Scenario
 name: noisy
 description: Requests are about even, but three of twelve nodes each hold four noisy VMs.
+history: 168h
 nodes:
   - {name: node, count: 12, cores: 32, memory: 384Gi}
 vms:

@@ -3,6 +3,7 @@ kind: Scenario
 name: saturated
 description: Every node is above 80% CPU, so only pressure tells them apart.
 duration: 1h
+history: 168h
 nodes:
   - {name: swamped, count: 2, cores: 32, memory: 256Gi}
   - {name: full, count: 6, cores: 32, memory: 256Gi}

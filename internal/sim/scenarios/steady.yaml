@@ -3,6 +3,7 @@ kind: Scenario
 name: steady
 description: 300 VMs, already balanced, through a day of wandering load and short spikes.
 duration: 24h
+history: 168h
 nodes:
   - {name: node, count: 12, cores: 32, memory: 256Gi}
 vms:

@@ -4,6 +4,7 @@ name: uneven
 description: Nodes of three sizes, some short of CPU and others of memory.
 duration: 1h
 loadProfile: CPUMemoryCombined
+history: 168h
 nodes:
   - {name: small, count: 4, cores: 16, memory: 128Gi}
   - {name: medium, count: 4, cores: 64, memory: 256Gi}

@@ -2,6 +2,7 @@ apiVersion: evenkeel.io/v1alpha1
 kind: Scenario
 name: whale
 description: One VM would make any node hot.
+history: 168h
 nodes:
   - {name: node, count: 6, cores: 32, memory: 256Gi}
 vms:

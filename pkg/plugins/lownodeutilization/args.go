@@ -1,6 +1,7 @@
 package lownodeutilization
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,6 +35,9 @@ type pluginArgs struct {
 	MetricsUtilization *metricsUtilization `json:"metricsUtilization,omitempty"`
 	// SustainedFor is how long a node must stay hot before anything moves. The default is 0.
 	SustainedFor metav1.Duration `json:"sustainedFor,omitzero"`
+	// History is how far back each workload's load is known, such as 168h. With it, the thresholds bound a node's usual load, in points of CPU and of memory,
+	// and present load counts only where it keeps workloads waiting. It needs a load profile of CPU use. The default is 0, for none.
+	History metav1.Duration `json:"history,omitzero"`
 	// Aggressiveness, from 1 to 5, sets the least gain that is worth a move's cost: 1 moves only for great gains, 5 for almost any. The default is 3.
 	Aggressiveness *int `json:"aggressiveness,omitempty"`
 }
@@ -112,6 +116,13 @@ func (a *pluginArgs) Validate(path *field.Path) field.ErrorList {
 	if a.SustainedFor.Duration < 0 {
 		errs = append(errs, field.Invalid(path.Child("sustainedFor"), a.SustainedFor.Duration.String(), "must not be negative"))
 	}
+	switch history, m := a.History.Duration, a.MetricsUtilization; {
+	case history == 0:
+	case history < time.Hour || history > cluster.MaxHistory:
+		errs = append(errs, field.Invalid(path.Child("history"), history.String(), fmt.Sprintf("must be 0, or from 1h to %.0fh", cluster.MaxHistory.Hours())))
+	case m == nil || !slices.Contains(historyProfiles, m.LoadProfile):
+		errs = append(errs, field.Forbidden(path.Child("history"), "it needs metricsUtilization with the loadProfile CPUMemoryCombined, CPUCombined or CPUUsage"))
+	}
 	if level := a.Aggressiveness; level != nil && (*level < 1 || *level > len(leastGains)) {
 		errs = append(errs, field.Invalid(path.Child("aggressiveness"), *level, "must be from 1 to 5"))
 	}
@@ -178,9 +189,13 @@ func (a *pluginArgs) loadRequest() (cluster.LoadRequest, bool) {
 	if m == nil || m.Source == "" {
 		return cluster.LoadRequest{}, false
 	}
-	request := cluster.LoadRequest{Source: m.Source, Window: m.Window.Duration}
+	request := cluster.LoadRequest{Source: m.Source, Window: m.Window.Duration, History: a.History.Duration}
 	if m.Source == cluster.Prometheus && a.SustainedFor.Duration > 0 {
 		request.Lookback = a.SustainedFor.Duration + request.Window
+		if request.History > 0 {
+			// A change shows in the median once it has lasted for half the lookback.
+			request.Lookback = 2 * a.SustainedFor.Duration
+		}
 	}
 	if m.Prometheus != nil {
 		request.Query, request.PodQuery = m.Prometheus.Query, m.Prometheus.PodQuery

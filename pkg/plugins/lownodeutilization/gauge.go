@@ -22,6 +22,8 @@ func (a amounts) add(other amounts, factor float64) {
 // share is a pod's load. The two differ where its use swings, so that a spike neither promises relief nor hides a burden.
 type share struct {
 	relief, burden amounts
+	// past is its history, if that is asked for and there is one.
+	past *cluster.Series
 }
 
 // gauge is one way to measure load.
@@ -50,6 +52,8 @@ func (b *balancer) newGauge(resources []corev1.ResourceName, at time.Time) gauge
 	switch {
 	case b.load == nil:
 		return requestGauge{resources: resources}
+	case b.load.Request.History > 0:
+		return historyGauge{load: b.load}
 	case b.load.Request.Query != "":
 		return newQueryGauge(b.load, b.transfers, at)
 	case b.args.MetricsUtilization.LoadProfile != "":
@@ -71,6 +75,11 @@ func (n *node) with(i int, extra amounts, factor float64) float64 {
 		amount += factor * extra[i]
 	}
 	return max(amount, 0)
+}
+
+// part returns with as a part of the node's size.
+func (n *node) part(i int, extra amounts, factor float64) float64 {
+	return n.with(i, extra, factor) / n.size[i]
 }
 
 // residents yields the pods that run on the node now, whatever moves are under way.
@@ -157,7 +166,7 @@ func (g requestGauge) share(pod *cluster.Pod, _ *node) (share, bool) {
 	for i, name := range g.resources {
 		requests[i] = float64(pod.Request(name))
 	}
-	return share{requests, requests}, true
+	return share{relief: requests, burden: requests}, true
 }
 
 // contended is never so, since requests say nothing of who waits.
@@ -199,7 +208,7 @@ func (g usageGauge) read(n *node) bool {
 func (g usageGauge) share(pod *cluster.Pod, _ *node) (share, bool) {
 	use, ok := g.load.Of(pod)
 	a := g.amounts(use.CPU, use.Memory, 1)
-	return share{a, a}, ok
+	return share{relief: a, burden: a}, ok
 }
 
 func (g usageGauge) outOfMemory(n *node, burden amounts) bool {

@@ -10,12 +10,18 @@ type knownShare struct {
 	pod *cluster.Pod
 	share
 	known bool
+	// leaving is what its leaving does for its node, under history. An assumed move outdates it.
+	leaving departure
 }
 
 func (b *balancer) shareOf(pod *cluster.Pod) (share, bool) {
 	if b.last.pod != pod {
-		b.last.pod = pod
-		b.last.share, b.last.known = b.gauge.share(pod, b.byNode[pod.Node()])
+		from := b.byNode[pod.Node()]
+		b.last = knownShare{pod: pod}
+		b.last.share, b.last.known = b.gauge.share(pod, from)
+		if b.byHistory && from != nil {
+			b.last.leaving = b.depart(from, b.last.share)
+		}
 	}
 	return b.last.share, b.last.known
 }
@@ -28,11 +34,11 @@ func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *clus
 		return 0, false
 	}
 	if arriving == nil {
-		return b.excess(n, nil), true
-	}
-	var burden amounts
-	if share, known := b.shareOf(arriving); known {
-		burden = share.burden
+		excess := b.excess(n, nil)
+		if over := b.contention(n, share{}, 0).total() - hotContention; over > 0 {
+			excess = max(excess, over)
+		}
+		return excess, true
 	}
 	// The node gains the pod's peers with the pod, and they may have a lower bound than its own.
 	var lower float64
@@ -41,7 +47,15 @@ func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *clus
 			lower = max(lower, b.high(n, k)-b.high(source, k))
 		}
 	}
-	return b.excess(n, burden) + lower, true
+	share, known := b.shareOf(arriving)
+	if !known {
+		return b.excess(n, nil) + lower, true
+	}
+	excess := b.excess(n, share.burden) + lower
+	if b.byHistory {
+		excess = b.excessWith(n, share, excess, b.last.leaving)
+	}
+	return excess, true
 }
 
 // Assume implements framework.LoadModel.
@@ -52,11 +66,13 @@ func (b *balancer) Assume(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node
 		return func() {}
 	}
 	source, target := b.byNode[pod.Node()], b.byNode[to]
-	b.shift(source, share.relief, -1)
-	b.shift(target, share.burden, 1)
+	b.shift(source, share, share.relief, -1)
+	b.shift(target, share, share.burden, 1)
+	b.last.pod = nil
 	return func() {
-		b.shift(source, share.relief, 1)
-		b.shift(target, share.burden, -1)
+		b.last.pod = nil
+		b.shift(source, share, share.relief, 1)
+		b.shift(target, share, share.burden, -1)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // testHeat decides which nodes are due for relief: those whose heat has lasted, so that a spike moves nothing.
 func (b *balancer) testHeat() {
-	if b.load != nil {
+	if b.load != nil && !b.byHistory {
 		b.markRelieving()
 	}
 	if !slices.ContainsFunc(b.nodes, func(n *node) bool { return n.class == cluster.Hot || n.relieving }) {
@@ -37,7 +37,11 @@ func (b *balancer) testHeat() {
 func (b *balancer) heatTest() func(*node) []cluster.Reason {
 	wanted := b.args.SustainedFor.Duration
 	switch {
+	case b.awaitsHistory():
+		return b.doubtUsualLoad
 	case wanted == 0:
+	case b.byHistory && b.load.Request.Lookback > 0:
+		// The estimates go by medians.
 	case b.load != nil && b.load.Request.Lookback > 0:
 		series := b.replay()
 		return func(n *node) []cluster.Reason { return b.doubtReadings(n, series[n]) }
@@ -52,6 +56,20 @@ func (b *balancer) heatTest() func(*node) []cluster.Reason {
 		}
 	}
 	return func(*node) []cluster.Reason { return nil }
+}
+
+// awaitsHistory reports whether a later cycle will have the history that this one lacks, as just after a restart.
+func (b *balancer) awaitsHistory() bool {
+	return b.byHistory && b.load.History == nil && b.load.Request.Source == cluster.Prometheus && b.c.View().Snapshot().History.Interval > 0
+}
+
+// doubtUsualLoad holds back, for a while, a node that only its present load makes uneven.
+func (b *balancer) doubtUsualLoad(n *node) []cluster.Reason {
+	const patience = 10 * time.Minute
+	if b.tooContended(n) || b.c.Lasted(n.Node, cluster.Hot) >= patience {
+		return nil
+	}
+	return notSustained("its load may be unusual: the history that would tell is awaited for up to %s", patience)
 }
 
 func notSustained(format string, span time.Duration) []cluster.Reason {
@@ -76,7 +94,7 @@ func (b *balancer) doubtReadings(n *node, series []excess) []cluster.Reason {
 
 // hotOnlyByArrivals reports whether a node is within its bounds but for the credit for moves onto it, which errs on the high side.
 func (b *balancer) hotOnlyByArrivals(n *node) bool {
-	if !n.gaining {
+	if !n.gaining || b.contention(n, share{burden: n.arriving}, -1).total() > hotContention {
 		return false
 	}
 	for k := range b.resources {

@@ -32,7 +32,10 @@ type balancer struct {
 	receivers receivers
 	// before holds each node's scores before any move of this cycle.
 	before [][]framework.Score
-	last   knownShare
+	// forecasts holds their forecasts at that time, under history.
+	forecasts []*framework.Forecast
+	earlier   earlierPlan
+	last      knownShare
 }
 
 func (b *balancer) Needs() cluster.Needs {
@@ -57,9 +60,13 @@ func (b *balancer) survey(c *framework.Cycle) {
 	b.model = b.newModel(c.Now(), func(load cluster.NodeLoad) (cluster.Reading, bool) { return load.Reading, true })
 	b.testHeat()
 	b.findReceivers()
-	b.before = make([][]framework.Score, len(b.nodes))
+	b.before, b.forecasts = make([][]framework.Score, len(b.nodes)), make([]*framework.Forecast, len(b.nodes))
 	for i, n := range b.nodes {
-		b.before[i] = b.scores(n)
+		b.before[i], n.contended = b.scores(n), b.gauge.contended(n)
+		if b.byHistory {
+			b.forecasts[i] = b.publishable(n)
+			b.remarkOnUsualLoad(n)
+		}
 	}
 }
 
@@ -67,6 +74,7 @@ func (b *balancer) Balance(ctx context.Context, c *framework.Cycle) error {
 	b.survey(c)
 	b.c = c
 	b.noteReadings()
+	b.recallPlan()
 	if err := b.relieve(ctx); err != nil {
 		return err
 	}
@@ -77,6 +85,10 @@ func (b *balancer) Balance(ctx context.Context, c *framework.Cycle) error {
 		a := framework.Assessment{
 			Node: n.Name, Class: n.class, Scores: b.before[i], Deviation: b.args.UseDeviationThresholds,
 			NoPressure: n.noPressure, Lagging: n.losing || n.gaining, Reasons: n.reasons,
+			Contended: n.contended, Forecast: b.forecasts[i],
+		}
+		if a.Forecast != nil {
+			a.Forecast.StaysContended = b.tooContended(n)
 		}
 		if b.load != nil {
 			a.Reading = new(n.reading)
@@ -112,7 +124,21 @@ func (b *balancer) whyUnknown(node *cluster.Node) cluster.Reason {
 	return cluster.Because(codeLoadUnknown, "its load is unknown: %s", why)
 }
 
-const pressureCure = "add psi=1 to the kernel command line"
+// saturated reports whether there are nodes that may take workloads, and each is contended.
+func (b *balancer) saturated() (some bool) {
+	for _, n := range b.nodes {
+		if n.Spec.Unschedulable {
+			continue
+		}
+		if !n.contended {
+			return false
+		}
+		some = true
+	}
+	return some
+}
+
+const pressureCure = "add psi=1 to the kernel command line, or run descheduler doctor if it is there"
 
 func (b *balancer) noteReadings() {
 	if b.load == nil {
@@ -123,6 +149,12 @@ func (b *balancer) noteReadings() {
 	}
 	for _, note := range b.load.Notes {
 		b.c.Note(cluster.Because(codeLoadNote, "%s", note))
+	}
+	if b.byHistory && b.load.Error == "" && b.load.History.Steps() == 0 {
+		b.c.Note(cluster.Because(codeNoHistory, "there is no history of load yet, so each workload's present load stands for its usual load"))
+	}
+	if b.saturated() {
+		b.c.Note(cluster.Because(framework.CodeSaturated, "the cluster is saturated: every node that may take workloads is short of CPU or memory, so moving them cannot end the waiting"))
 	}
 	var without []string
 	for _, n := range b.nodes {
@@ -152,6 +184,10 @@ func (b *balancer) Objections(c *framework.Cycle, pod *cluster.Pod, to *cluster.
 		return []cluster.Reason{b.whyUnknown(to)}
 	case n == nil || n.Spec.Unschedulable || slices.Contains(b.tiersFor(pod), n.tier):
 		return nil
+	case b.byHistory && !n.blind:
+		return nil
+	case b.byHistory:
+		return []cluster.Reason{cluster.Because(codeSettling, "its readings have not caught up with its moves")}
 	case n.losing:
 		return []cluster.Reason{cluster.Because(codeSettling, "its readings have not caught up with the moves off it")}
 	}

@@ -20,6 +20,9 @@ type model struct {
 	// under and over are the thresholds and the targets, by resource.
 	under, over []float64
 	measured    bool
+	// byHistory is set if nodes are judged by their workloads' history, with the objective of objective.go.
+	byHistory bool
+	scratch   []float64
 
 	nodes  []*node
 	byNode map[*cluster.Node]*node
@@ -42,12 +45,15 @@ type node struct {
 	losing, gaining, blind bool
 	// swing is how far the score is above its median over sustainedFor, and may be negative.
 	swing float64
+	forecast
 
 	// peers are the nodes that it is compared with, and peerOf the groups that it is part of.
 	peers  *peerGroup
 	peerOf []*peerGroup
 
 	class cluster.Class
+	// contended is what its gauge said of it before any move of this cycle.
+	contended bool
 	// tier is nil for a node that receives nothing in this cycle.
 	tier *tier
 	// relieving is set on a node whose relief has begun, and due on one that is to be relieved in this cycle.
@@ -60,6 +66,10 @@ func (b *balancer) newModel(at time.Time, pick func(cluster.NodeLoad) (cluster.R
 	m := &model{args: &b.args, resources: b.args.Thresholds.Resources(), measured: b.load != nil, byNode: make(map[*cluster.Node]*node, len(b.c.Nodes()))}
 	for _, name := range m.resources {
 		m.under, m.over = append(m.under, b.args.Thresholds[name]), append(m.over, b.args.TargetThresholds[name])
+	}
+	if m.byHistory = b.args.History.Duration > 0; m.byHistory {
+		// The one pair of thresholds holds for CPU and for memory.
+		m.resources, m.under, m.over = historyResources, append(m.under, m.under[0]), append(m.over, m.over[0])
 	}
 	m.gauge = b.newGauge(m.resources, at)
 	for _, object := range b.c.Nodes() {
@@ -84,6 +94,9 @@ func (b *balancer) newModel(at time.Time, pick func(cluster.NodeLoad) (cluster.R
 	if b.load != nil {
 		m.credit(b.transfers, at, b.load)
 	}
+	if g, ok := m.gauge.(historyGauge); ok {
+		g.forecast(m.nodes, b.transfers)
+	}
 	m.gauge.calibrate(m.groups)
 	for _, n := range m.nodes {
 		m.tally(n, 1)
@@ -99,12 +112,17 @@ func clamp(score float64) float64 { return min(max(score, 0), 100) }
 // score is not capped at 100, so that relief shows on a node that is far beyond saturation.
 func (m *model) score(n *node, k int) float64 { return m.gauge.score(n, k, nil, 0) }
 
-// shift adds factor times a load to a node, which may be nil, and to the means with it.
-func (m *model) shift(n *node, load amounts, factor float64) {
-	if n != nil {
-		m.tally(n, -1)
-		n.shift.add(load, factor)
-		m.tally(n, 1)
+// shift adds factor times a workload's load, which is its relief or its burden, to a node that may be nil, and to the means with it.
+func (m *model) shift(n *node, s share, load amounts, factor float64) {
+	if n == nil {
+		return
+	}
+	m.tally(n, -1)
+	n.shift.add(load, factor)
+	m.tally(n, 1)
+	if m.byHistory {
+		n.hold(s, factor)
+		n.review()
 	}
 }
 
@@ -138,6 +156,9 @@ func (m *model) clearance(n *node, k int) float64 {
 	return min(1, (m.high(n, k)-m.even(n, k))/10)
 }
 
+// comfort is how many clearances under its bound a hot node should be brought, so that noise does not make it hot again.
+const comfort = 2.5
+
 // margin is how far a steep score must be from the high bound, on either side, to rule out chance. It is 0 for any other.
 func (m *model) margin(n *node) float64 {
 	if g, ok := m.gauge.(*profileGauge); ok && g.steep(n) {
@@ -158,6 +179,9 @@ func (m *model) worst(n *node) int {
 }
 
 func (m *model) classify(n *node) cluster.Class {
+	if m.tooContended(n) {
+		return cluster.Hot
+	}
 	class := cluster.Cold
 	for k := range m.resources {
 		score := clamp(m.score(n, k))
@@ -169,6 +193,15 @@ func (m *model) classify(n *node) cluster.Class {
 		}
 	}
 	return class
+}
+
+func (m *model) belowMean(n *node) bool {
+	for k := range m.resources {
+		if m.score(n, k) > m.mean(n, k)+tolerance {
+			return false
+		}
+	}
+	return true
 }
 
 // excess returns by how many points a node with a burden, which may be nil, would be over the level that a move must leave it under.

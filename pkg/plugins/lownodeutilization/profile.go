@@ -24,6 +24,9 @@ const (
 
 var loadProfiles = []loadProfile{cpuUsage, cpuPressure, cpuPressureWhenBusy, memoryPressure, ioPressure, cpuCombined, cpuAndMemoryCombined}
 
+// historyProfiles are those that history can stand in for. It weighs the same things under each.
+var historyProfiles = []loadProfile{cpuUsage, cpuCombined, cpuAndMemoryCombined}
+
 func (p loadProfile) usesPressure() bool { return p != "" && p != cpuUsage }
 
 func (p loadProfile) usesMean() bool { return p == cpuCombined || p == cpuAndMemoryCombined }
@@ -39,6 +42,8 @@ const (
 	crowded = 0.8
 	// amplification scales a node's distance from the mean, in CPUMemoryCombined.
 	amplification = 3
+	// mostMemory is the part of its memory that no move takes a node over.
+	mostMemory = 0.95
 )
 
 // The amounts of a profileGauge: cores wanted, bytes resident, and I/O pressure caused.
@@ -172,7 +177,6 @@ func (g *profileGauge) contended(n *node) bool {
 }
 
 func (*profileGauge) outOfMemory(n *node, burden amounts) bool {
-	const mostMemory = 0.95
 	return burden[resident] > 0 && n.with(resident, burden, 1) > mostMemory*n.size[resident]
 }
 
@@ -208,7 +212,7 @@ func (g *profileGauge) amounts(use cluster.PodLoad, cores float64, on *node) amo
 
 func (g *profileGauge) share(pod *cluster.Pod, on *node) (share, bool) {
 	use, ok := g.load.Of(pod)
-	relief := usualCPU(use)
+	relief := steadyCPU(use)
 	// A workload that has just calmed down has less to give than its median says.
 	if use.CPU < relief*3/4 {
 		relief = use.CPU
@@ -216,7 +220,7 @@ func (g *profileGauge) share(pod *cluster.Pod, on *node) (share, bool) {
 	return share{relief: g.amounts(use, relief, on), burden: g.amounts(use, max(use.CPU, use.SteadyCPU), on)}, ok
 }
 
-func usualCPU(use cluster.PodLoad) float64 {
+func steadyCPU(use cluster.PodLoad) float64 {
 	if use.SteadyCPU > 0 {
 		return use.SteadyCPU
 	}
@@ -229,7 +233,7 @@ func (g *profileGauge) spikes(n *node) amounts {
 	over := make(amounts, len(n.base))
 	for pod := range n.residents() {
 		if use, _ := g.load.Of(pod); !pod.Moving() {
-			over[demand] += use.CPU - usualCPU(use)
+			over[demand] += use.CPU - steadyCPU(use)
 		}
 	}
 	return over
@@ -237,7 +241,7 @@ func (g *profileGauge) spikes(n *node) amounts {
 
 func (g *profileGauge) carried(t transfer, from *node) (amounts, bool) {
 	if g.past {
-		return g.amounts(t.use, usualCPU(t.use), from), t.read
+		return g.amounts(t.use, steadyCPU(t.use), from), t.read
 	}
 	return g.amounts(t.use, t.use.CPU, from), t.read
 }
@@ -255,6 +259,15 @@ var (
 
 func (c curve) at(demand float64) float64 { return 1 / (1 + math.Exp((c.middle-demand)/c.width)) }
 
+// demandAt is the inverse of at.
+func (c curve) demandAt(pressure float64) float64 {
+	pressure = min(pressure, flatTop)
+	return c.middle + c.width*math.Log(pressure/(1-pressure))
+}
+
+// flatTop is the pressure over which the curve is so flat that no move would seem to help.
+const flatTop = 0.95
+
 // predict slides along the curve from the pressure that was read, so that only its slope is assumed.
 // On a node without PSI there is nothing to start from, and the curve stands in for the reading.
 func (c curve) predict(n *node, read, before, after float64) float64 {
@@ -264,12 +277,11 @@ func (c curve) predict(n *node, read, before, after float64) float64 {
 	case after == before:
 		return read
 	}
-	// The curve is flat at its top, where no move would seem to help.
-	start := min(read, 0.95)
+	start := min(read, flatTop)
 	odds := start / (1 - start) * math.Exp(min((after-before)/c.width, 50))
 	predicted := read - start + odds/(1+odds)
 	if after > before {
-		// It is flat at its foot too, where no move would seem to hurt.
+		// The curve is flat at its foot too, where no move would seem to hurt.
 		return max(predicted, read+c.at(after)-c.at(before))
 	}
 	return predicted

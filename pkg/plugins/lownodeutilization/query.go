@@ -71,7 +71,7 @@ func (g queryGauge) share(pod *cluster.Pod, on *node) (share, bool) {
 	use, read := g.load.Of(pod)
 	weight, ok := g.weight(pod, use, read)
 	a := amounts{weight * g.rate(on)}
-	return share{a, a}, ok
+	return share{relief: a, burden: a}, ok
 }
 
 func (g queryGauge) carried(t transfer, from *node) (amounts, bool) {

@@ -11,6 +11,8 @@ import (
 // receivers are the possible destinations. A node that is not cold, but under the mean, takes a VM if no cold node will do.
 type receivers struct {
 	cold, belowMean tier
+	// underused are the nodes to refill, under history.
+	underused []*node
 }
 
 // tier is nodes that are equally welcome, coldest first as the cycle began.
@@ -25,6 +27,9 @@ func (b *balancer) findReceivers() {
 		// A node that is shedding load is credited generously, so it may only look cold.
 		if n.Spec.Unschedulable || n.losing && b.wasHot(n) || n.blind || n.due {
 			continue
+		}
+		if b.byHistory && !b.awaitsHistory() && !n.losing && b.underused(n, 0) {
+			b.receivers.underused = append(b.receivers.underused, n)
 		}
 		if n.class == cluster.Cold {
 			n.tier = &b.receivers.cold
@@ -54,15 +59,6 @@ func (b *balancer) wasHot(n *node) bool {
 	return false
 }
 
-func (b *balancer) belowMean(n *node) bool {
-	for k := range b.resources {
-		if b.score(n, k) > b.mean(n, k)+tolerance {
-			return false
-		}
-	}
-	return true
-}
-
 func (b *balancer) tiersFor(pod *cluster.Pod) []*tier {
 	if pod.VM() == nil {
 		return []*tier{&b.receivers.cold}
@@ -85,6 +81,9 @@ const mostUnfit = 16
 // destination places a pod among the receivers. Failing that, it also returns
 // the first few nodes that could take the load but that the pod does not fit.
 func (b *balancer) destination(move framework.Move, burden amounts) (found framework.Placement, unfit []*node) {
+	if b.byHistory {
+		return b.destinationByGain(move)
+	}
 	for _, t := range b.tiersFor(move.Pod) {
 		if slices.ContainsFunc(t.tooHeavy, func(known amounts) bool { return covers(burden, known) }) {
 			continue
@@ -94,10 +93,10 @@ func (b *balancer) destination(move framework.Move, burden amounts) (found frame
 			t.tooHeavy = append(slices.DeleteFunc(t.tooHeavy, func(known amounts) bool { return covers(known, burden) }), burden)
 			continue
 		}
-		placement := b.c.Place(move, framework.Search{Among: func(node *cluster.Node) bool {
+		placement := b.place(move, func(node *cluster.Node) bool {
 			n := b.byNode[node]
 			return n != nil && n.tier == t && b.takes(n, burden)
-		}})
+		})
 		if placement.To != nil {
 			return placement, nil
 		}
@@ -113,6 +112,52 @@ func (b *balancer) destination(move framework.Move, burden amounts) (found frame
 	return found, unfit
 }
 
+// destinationByGain is destination under history, where any node will do at which the move gains more than its Cost.
+func (b *balancer) destinationByGain(move framework.Move) (found framework.Placement, unfit []*node) {
+	// The coldest nodes come first, so after this many there is little hope for the rest.
+	const mostFutile = 32
+	share, _ := b.shareOf(move.Pod)
+	leaving, from := b.last.leaving, b.byNode[move.Pod.Node()]
+	onlyRefills := !from.due || !b.stillHot(from)
+	var worthwhile []*node
+	var uneven *node
+	futile := 0
+	found = b.place(move, func(node *cluster.Node) bool {
+		n := b.byNode[node]
+		if futile >= mostFutile || n == nil || n == from || n.blind || onlyRefills && !b.underused(n, -comfort) {
+			return false
+		}
+		if leaving.less(b.arrive(n, share)).total() <= move.Cost || b.excessWith(n, share, leaving) > 0 {
+			futile++
+			return false
+		}
+		// Evenness gives way to contention only when no other move will do.
+		if move.Rank == framework.Should && b.excess(n, share.burden) > 0 {
+			uneven = cmp.Or(uneven, n)
+			futile++
+			return false
+		}
+		if len(worthwhile) < mostUnfit {
+			worthwhile = append(worthwhile, n)
+		}
+		return true
+	})
+	if found.To != nil {
+		return found, nil
+	}
+	if found.Refused == nil && uneven != nil {
+		found.Refused = uneven.Node
+		found.Reasons = []cluster.Reason{cluster.Because(framework.CodeWouldOverheat, "with its load, %s would be over its high bound", uneven.Name)}
+	}
+	return found, slices.DeleteFunc(worthwhile, func(n *node) bool { return b.c.View().Fits(move.Pod, n.Node) })
+}
+
+// refills reports whether a node has load to spare for a peer that is still underused.
+func (b *balancer) refills(n *node) bool {
+	return len(b.receivers.underused) > 0 && !n.blind && !n.gaining && !b.belowMean(n) &&
+		slices.ContainsFunc(b.receivers.underused, func(u *node) bool { return slices.Contains(u.peerOf, n.peers) && b.underused(u, -comfort) })
+}
+
 // whyNowhere explains the failure of destination.
 func (b *balancer) whyNowhere(pod *cluster.Pod, found framework.Placement, unfit []*node) []cluster.Reason {
 	switch {
@@ -121,6 +166,8 @@ func (b *balancer) whyNowhere(pod *cluster.Pod, found framework.Placement, unfit
 	case len(unfit) > 0:
 		reasons := b.c.View().Fit(pod, unfit[0].Node)
 		return slices.Insert(reasons, 0, cluster.Because(framework.CodeNoNodeFits, "it fits no node that could take its load, of which %s is the coldest", unfit[0].Name))
+	case b.byHistory:
+		return []cluster.Reason{cluster.Because(framework.CodeWouldOverheat, "on any other node, its load would do about as much harm as it does here")}
 	case !slices.ContainsFunc(b.tiersFor(pod), func(t *tier) bool { return len(t.nodes) > 0 }):
 		return []cluster.Reason{cluster.Because(codeNoColdNode, "no node is cold enough to receive it")}
 	}

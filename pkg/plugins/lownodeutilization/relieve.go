@@ -40,6 +40,8 @@ type candidate struct {
 	gain, worth float64
 	// detour is set once the pod is known to fit only if another makes room. Its cost then includes the other's.
 	detour bool
+	// weighed is set once gain and worth count its destination too, and eases if the move then eases contention. Only history sets them.
+	weighed, eases bool
 	// rank is Should until the pod is found to have nowhere to go without giving up a preference.
 	rank framework.Rank
 }
@@ -50,14 +52,14 @@ func (b *balancer) relieve(ctx context.Context) error {
 	// The hottest is last.
 	enqueue := func(s *source) {
 		k := b.worst(s.node)
-		s.excess = b.level(s.node, k, nil) - b.high(s.node, k)
+		s.excess = b.level(s.node, k, nil) - b.high(s.node, k) + b.contention(s.node, share{}, 0).total()
 		at, _ := slices.BinarySearchFunc(queue, s, func(a, b *source) int { return cmp.Compare(a.excess, b.excess) })
 		queue = slices.Insert(queue, at, s)
 	}
 	cold := len(b.receivers.cold.nodes)
 	for _, n := range b.nodes {
 		switch {
-		case !n.due:
+		case !n.due && !b.refills(n):
 		case b.args.NumberOfNodes > 0 && cold <= b.args.NumberOfNodes:
 			n.reasons = append(n.reasons, cluster.Because(codeTooFewColdNodes, "%d nodes are cold, and numberOfNodes wants more than %d", cold, b.args.NumberOfNodes))
 		default:
@@ -69,10 +71,11 @@ func (b *balancer) relieve(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		s := queue[len(queue)-1]
-		queue = queue[:len(queue)-1]
+		turn := b.earlier.nextTurn(queue)
+		s := queue[turn]
+		queue = slices.Delete(queue, turn, turn+1)
 		switch limits := b.args.EvictionLimits; {
-		case !b.stillHot(s.node):
+		case !(s.due && b.stillHot(s.node)) && !b.refills(s.node):
 		case full != nil:
 			s.reasons = append(s.reasons, full...)
 		case limits != nil && limits.Node != nil && s.moves >= *limits.Node:
@@ -80,7 +83,7 @@ func (b *balancer) relieve(ctx context.Context) error {
 		default:
 			moved, verdict := b.shed(s)
 			if moved {
-				s.moves, s.relieving = s.moves+1, true
+				s.moves, s.relieving = s.moves+1, !b.byHistory
 				enqueue(s)
 			}
 			s.reasons = append(s.reasons, verdict.Reasons...)
@@ -113,7 +116,7 @@ func (b *balancer) stillHot(n *node) bool {
 			return true
 		}
 	}
-	return false
+	return b.tooContended(n)
 }
 
 // shed makes the best move off a node. If a limit holds that move up, it returns the verdict and makes
@@ -174,8 +177,18 @@ func (b *balancer) stay(pod *cluster.Pod, reason cluster.Reason) {
 
 // weigh puts the candidates in the order in which to try them.
 func (b *balancer) weigh(s *source) {
-	// A node needs relief down to so many clearances under its bound. More counts for a little, and beyond the even level for nothing.
-	const comfort, surplusWeight = 2.5, 0.25
+	if b.byHistory {
+		b.weighByHistory(s)
+	} else {
+		b.weighByScores(s)
+	}
+	slices.SortStableFunc(s.candidates, byMerit)
+}
+
+// surplusWeight is the worth of relief beyond comfort. Beyond the even level it is worth nothing.
+const surplusWeight = 0.25
+
+func (b *balancer) weighByScores(s *source) {
 	for _, c := range s.candidates {
 		c.gain, c.worth = 0, 0
 	}
@@ -188,10 +201,32 @@ func (b *balancer) weigh(s *source) {
 		for _, c := range s.candidates {
 			relief := now - b.level(s.node, k, c.share.relief)
 			c.gain = max(c.gain, relief)
-			c.worth += (min(relief, needed) + surplusWeight*max(0, min(relief, useful)-needed)) / c.cost
+			c.worth += (min(relief, needed) + surplusWeight*max(0, min(relief, useful)-needed)) * b.earlier.favour(c.pod) / c.cost
 		}
 	}
-	slices.SortStableFunc(s.candidates, byMerit)
+}
+
+// weighByHistory gives each candidate the most that it could gain, which is with a destination that it does no harm.
+func (b *balancer) weighByHistory(s *source) {
+	refills := b.refills(s.node)
+	for _, c := range s.candidates {
+		var refilled gain
+		if refills {
+			refilled.evenness = -100 * (c.share.burden[usualCores]/s.size[usualCores] + c.share.burden[residentBytes]/s.size[residentBytes])
+		}
+		c.weighed = false
+		b.value(s, c, refilled)
+	}
+}
+
+// value sets a candidate's gain and worth under history, given what it adds to the cost of its destination.
+func (b *balancer) value(s *source, c *candidate, added gain) {
+	leaving, k := b.depart(s.node, c.share), b.worst(s.node)
+	g := leaving.less(added)
+	comfortable := min(b.score(s.node, k), b.high(s.node, k)-comfort*b.clearance(s.node, k))
+	surplus := comfortable - max(b.level(s.node, k, c.share.relief), b.even(s.node, k))
+	c.gain, c.eases = g.total(), leaving.eases(g)
+	c.worth = (c.gain + surplusWeight*max(0, surplus)) * b.earlier.favour(c.pod) / c.cost
 }
 
 var qosOrder = []corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBurstable, corev1.PodQOSGuaranteed}
@@ -230,8 +265,7 @@ func (b *balancer) try(s *source, c *candidate) (_ framework.Verdict, tried bool
 		b.c.Stay(c.pod, refusals...)
 		return framework.Verdict{}, false
 	}
-	k := b.worst(s.node)
-	contended := b.gauge.contended(s.node)
+	contended := b.gauge.contended(s.node) || c.eases
 	if !contended {
 		c.rank = framework.Should
 	}
@@ -261,12 +295,35 @@ func (b *balancer) try(s *source, c *candidate) (_ framework.Verdict, tried bool
 		}
 		move.To, move.After = room.on.Node, room.pod
 	}
-	level, bound := clamp(b.level(s.node, k, nil)), b.high(s.node, k)
-	move.Reason = fmt.Sprintf("%s is hot (%s %.0f%%, bound %.0f%%)", s.Name, b.label(k), level, bound)
-	if level <= bound {
-		move.Reason = fmt.Sprintf("%s is at %.0f%% (%s), just under its bound of %.0f%%", s.Name, level, b.label(k), bound)
+	if b.byHistory {
+		b.value(s, c, b.arrive(b.byNode[move.To], c.share))
+		if !c.weighed && move.After == nil {
+			// With its destination counted, another candidate may be worth more.
+			c.weighed = true
+			s.retry(c)
+			return framework.Verdict{}, false
+		}
+		k := b.worst(s.node)
+		contended, move.Gain = c.eases, b.score(s.node, k)-b.level(s.node, k, c.share.relief)
 	}
+	if contended {
+		move.Rank = framework.Contention
+	}
+	move.Reason = b.reason(s.node, b.byNode[move.To], c)
 	return b.c.Propose(move), true
+}
+
+// reason says why a workload moves.
+func (b *balancer) reason(from, to *node, c *candidate) string {
+	if b.byHistory {
+		return b.reasonByHistory(from, to, c)
+	}
+	k := b.worst(from)
+	level, bound := clamp(b.level(from, k, nil)), b.high(from, k)
+	if level <= bound {
+		return fmt.Sprintf("%s is at %.0f%% (%s), just under its bound of %.0f%%", from.Name, level, b.label(k), bound)
+	}
+	return fmt.Sprintf("%s is hot (%s %.0f%%, bound %.0f%%)", from.Name, b.label(k), level, bound)
 }
 
 // retry puts a candidate back among the others, in the place that it now merits.

@@ -218,6 +218,8 @@ func TestBadArgsAreRefusedWithTheirCause(t *testing.T) {
 		scored + `, "metricsUtilization": {"loadProfile": "CPUUsage", "prometheus": {"query": "up"}}`:             "not both",
 		scored + `, "metricsUtilization": {"loadProfile": "IOPSIPressure", "source": "KubernetesMetrics"}`:        "reports no pressure",
 		scored + `, "metricsUtilization": {"loadProfile": "CPUUsage"}`:                                            "metricsProviders",
+		scored + `, "metricsUtilization": {"loadProfile": "CPUUsage"}, "history": "1000h"`:                        "must be 0, or from 1h to 672h",
+		scored + `, "metricsUtilization": {"loadProfile": "IOPSIPressure"}, "history": "1h"`:                      "with the loadProfile CPUMemoryCombined",
 		scored + `, "metricsUtilization": {"loadProfile": "CPUUsage"}, "aggressiveness": 0`:                       "from 1 to 5",
 		scored + `, "metricsUtilization": {"loadProfile": "CPUUsage"}, "evictableNamespaces": {"include": ["a"]}`: "only exclude",
 	} {

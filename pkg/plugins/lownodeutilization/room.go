@@ -75,6 +75,9 @@ func (b *balancer) idle(s share, c *candidate) bool {
 // refuge finds a node for an idle VM. It brings next to no load, so any node that stays under its high bound will do.
 func (b *balancer) refuge(pod *cluster.Pod, s share) *cluster.Node {
 	move := framework.Move{Pod: pod, Rank: framework.Should}
+	if b.byHistory {
+		return b.c.Place(move, framework.Search{Among: func(node *cluster.Node) bool { return b.byNode[node] != nil && !b.byNode[node].blind }}).To
+	}
 	if found, _ := b.destination(move, s.burden); found.To != nil {
 		return found.To
 	}

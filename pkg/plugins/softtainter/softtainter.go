@@ -21,6 +21,8 @@ const (
 	// A node that is within nearBound points of the bound that it crossed keeps its taints for settleCycles.
 	nearBound    = 2
 	settleCycles = 4
+	// A node that was hot keeps its taints while its forecast is over busy, in percent of its CPU.
+	busy = 70
 	// A node whose load is unknown keeps its taints for unknownCycles.
 	unknownCycles = 10
 )
@@ -63,14 +65,9 @@ func (tainter) Balance(_ context.Context, c *framework.Cycle) error {
 	return nil
 }
 
-// steadied returns a node's class, with hysteresis: one that has only just crossed a bound,
-// and only by a little, keeps its old class. A node that turns hot is hot at once.
+// steadied returns a node's class, with hysteresis. A node that turns hot is hot at once.
 func steadied(c *framework.Cycle, node *cluster.Node, a framework.Assessment) cluster.Class {
-	// A node that is shedding load is credited generously, and may turn out to be hot still.
-	if a.Lagging && slices.Contains(node.SoftTaints(), hotKey) {
-		return cluster.Hot
-	}
-	if a.Class == cluster.Hot || a.Class == cluster.Unknown || !recent(c, node, a.Class, settleCycles) {
+	if a.Class == cluster.Hot || a.Class == cluster.Unknown {
 		return a.Class
 	}
 	nearHigh, nearlyWarm, nearlyCold := false, false, !node.Spec.Unschedulable
@@ -80,12 +77,17 @@ func steadied(c *framework.Cycle, node *cluster.Node, a framework.Assessment) cl
 		nearlyWarm = nearlyWarm || score.Now > score.Low-near
 		nearlyCold = nearlyCold && score.Now <= score.Low+near
 	}
-	switch {
-	case nearHigh && slices.Contains(node.SoftTaints(), hotKey):
+	settling := recent(c, node, a.Class, settleCycles)
+	stillBusy := a.Forecast != nil && a.Forecast.Soon > busy
+	// A node that is shedding load is credited generously, and may turn out to be hot still.
+	if slices.Contains(node.SoftTaints(), hotKey) && (a.Lagging || stillBusy || nearHigh && settling) {
 		return cluster.Hot
-	case nearlyWarm && len(node.SoftTaints()) > 0:
+	}
+	// Usual load drifts so slowly that a node may stay beside the low bound for days.
+	switch steady := settling || a.Forecast != nil; {
+	case steady && nearlyWarm && len(node.SoftTaints()) > 0:
 		return cluster.Warm
-	case nearlyCold && len(node.SoftTaints()) == 0:
+	case steady && nearlyCold && len(node.SoftTaints()) == 0:
 		return cluster.Cold
 	}
 	return a.Class
