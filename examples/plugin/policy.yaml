@@ -15,3 +15,7 @@ profiles:
       enabled: [OldNodes, BannedImages]
     filter:
       enabled: [KeepLeaders]
+    destinationscore:
+      enabled: [SameRack]
+    evict:
+      enabled: [Rollout]

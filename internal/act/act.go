@@ -178,7 +178,7 @@ func (a *Actor) startSome(ctx context.Context, planner *framework.Planner, plan 
 	if err != nil {
 		return nil, err
 	}
-	snapshot.History = result.History
+	snapshot.History, snapshot.Loads = result.History, plan.Loads
 	recheck := planner.Recheck
 	if result.refused {
 		recheck = planner.RecheckApart

@@ -128,10 +128,10 @@ func (o *Observer) Want(wants Wants) error {
 	var mirrors []*mirror
 	for _, s := range o.api.sources(wants.Needs) {
 		i := slices.IndexFunc(old, func(m *mirror) bool {
-			return m.name == s.name && m.version == s.version && m.extra == s.extra && covers(m.store.keep, wants.Needs.Fields)
+			return m.name == s.name && m.version == s.version && m.extra == s.extra && covers(m.store.keep, wants.Needs)
 		})
 		if i < 0 {
-			mirrors = append(mirrors, o.watch(s, wants.Needs.Fields))
+			mirrors = append(mirrors, o.watch(s, wants.Needs))
 			continue
 		}
 		mirrors = append(mirrors, old[i])
@@ -147,11 +147,15 @@ func (o *Observer) Want(wants Wants) error {
 }
 
 // covers reports whether objects that were trimmed to kept hold all that is wanted.
-func covers(kept, wanted cluster.Fields) bool {
-	return kept == 0 || wanted != 0 && wanted&^(kept|cluster.CoreFields) == 0
+func covers(kept, wanted cluster.Needs) bool {
+	if kept.Fields == 0 {
+		return true
+	}
+	dropped := func(key string) bool { return !cluster.CoversAnnotation(kept.Annotations, key) }
+	return wanted.Fields != 0 && wanted.Fields&^(kept.Fields|cluster.CoreFields) == 0 && !slices.ContainsFunc(wanted.Annotations, dropped)
 }
 
-func (o *Observer) watch(s source, keep cluster.Fields) *mirror {
+func (o *Observer) watch(s source, keep cluster.Needs) *mirror {
 	m := o.api.mirror(s)
 	m.store.keep = keep
 	switch {

@@ -33,7 +33,7 @@ func Once(ctx context.Context, config *rest.Config, wants Wants) (*cluster.Snaps
 	var lists sync.WaitGroup
 	for i, s := range sources {
 		lists.Go(func() {
-			if list, err := s.list(ctx, wants.Needs.Fields, func() {}); err != nil {
+			if list, err := s.list(ctx, wants.Needs, func() {}); err != nil {
 				errs[i] = a.unserved(ctx, s, err)
 			} else {
 				objects[i] = list.Items

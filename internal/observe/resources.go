@@ -149,7 +149,7 @@ func (a *api) untyped(resource schema.GroupVersionResource, namespace string, se
 }
 
 // list reads the current objects page by page, and trims each page while the next is fetched.
-func (s source) list(ctx context.Context, keep cluster.Fields, onPage func()) (*metainternalversion.List, error) {
+func (s source) list(ctx context.Context, keep cluster.Needs, onPage func()) (*metainternalversion.List, error) {
 	var version string
 	pages := &pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -15,7 +15,7 @@ import (
 
 // store holds a reflector's trimmed objects. Unlike an informer, it has no queue in which an event could wait.
 type store struct {
-	keep cluster.Fields
+	keep cluster.Needs
 	// onStore is told of each object that is stored, and onChange of each change, with whether it was a whole list.
 	onStore  func(runtime.Object)
 	onChange func(listed bool)

@@ -8,7 +8,7 @@ import (
 )
 
 // trim returns what is to be stored of an object. It is called for each object as it comes off the wire, and changes it.
-func trim(object runtime.Object, keep cluster.Fields) runtime.Object {
-	trimming.Object(object, keep)
+func trim(object runtime.Object, keep cluster.Needs) runtime.Object {
+	trimming.Object(object, keep.Fields, keep.Annotations...)
 	return object
 }

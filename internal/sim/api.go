@@ -32,6 +32,9 @@ type server struct {
 	*World
 	// mu serialises the taint writers, which run in parallel.
 	mu sync.Mutex
+	// written is set by a write, and cleared by the outcome of a move. Unplayed is why the simulation cannot go on.
+	written  bool
+	unplayed error
 }
 
 type (
@@ -86,6 +89,7 @@ func (c migrationClient) Namespace(namespace string) dynamic.ResourceInterface {
 func (s *server) write(change func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.written = true
 	switch {
 	case s.suffers(WritesRefused):
 		return apierrors.NewTooManyRequests("the server is busy", 1)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,9 +73,14 @@ func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...F
 
 	interval := w.scenario.Interval.Duration
 	d := &descheduler{World: w, requests: requests}
-	actor := act.Through((&server{World: w}).clients(), d)
+	api := &server{World: w}
+	w.serveNone(planner.Needs().Resources)
+	actor := act.Through(api.clients(), d)
 	actor.Permit = d.permit
-	actor.OnOutcome = func(framework.Outcome) { d.movesLeft-- }
+	actor.OnOutcome = func(outcome framework.Outcome) {
+		d.movesLeft--
+		api.checkPlayed(outcome)
+	}
 	d.runner = loop.Runner{Observer: d, Actor: actor, OnPlan: func(c loop.Cycle) { w.judge.planned(c.Plan) }}
 	config := loop.Config{Planner: planner, Interval: interval}
 	for ; w.elapsed < w.scenario.Duration.Duration; w.elapsed += tick {
@@ -83,7 +89,7 @@ func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...F
 		w.runKubeVirt()
 		if w.elapsed%interval == 0 {
 			w.judge.observe(w)
-			if err := d.cycle(ctx, config); err != nil {
+			if err := cmp.Or(d.cycle(ctx, config), api.unplayed); err != nil {
 				return nil, err
 			}
 			w.runKubeVirt()

@@ -40,7 +40,8 @@ func newSnapshotCommand(registry framework.Registry) *cobra.Command {
 values, commands, cloud-init data and most annotations are left out; names,
 labels and images are kept. It needs only read access.
 
-With a policy, it saves the readings and the history that the policy asks for.
+With a policy, it saves the readings and the history that the policy asks for,
+and the annotations and objects that its plugins declare, but never Secret data.
 Otherwise it saves the readings of the metrics API and, if --prometheus-url is
 given, those of Prometheus with a week of history.
 
@@ -50,17 +51,17 @@ With no FILE it writes to standard output. A name that ends in .gz is compressed
   descheduler snapshot cluster.json --from kubectl-output.yaml`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := flags.take(cmd, registry)
+			s, needs, err := flags.take(cmd, registry)
 			if err != nil {
 				return err
 			}
 			if len(args) == 0 || args[0] == "-" {
-				err = snapshot.Write(cmd.OutOrStdout(), s)
+				err = snapshot.Write(cmd.OutOrStdout(), s, needs)
 			} else {
-				err = writeFile(args[0], func(w io.Writer) error { return snapshot.Write(w, s) })
+				err = writeFile(args[0], func(w io.Writer) error { return snapshot.Write(w, s, needs) })
 			}
 			if err == nil {
-				summarize(cmd, s)
+				summarize(cmd, s, needs)
 			}
 			return err
 		},
@@ -71,9 +72,18 @@ With no FILE it writes to standard output. A name that ends in .gz is compressed
 	return cmd
 }
 
-func (f *snapshotFlags) take(cmd *cobra.Command, registry framework.Registry) (*cluster.Snapshot, error) {
+func (f *snapshotFlags) take(cmd *cobra.Command, registry framework.Registry) (_ *cluster.Snapshot, needs cluster.Needs, _ error) {
 	if f.file.from != "" {
-		return f.file.read(cmd, cluster.Needs{})
+		if f.policy.file != "" {
+			f.policy.assumePrometheus()
+			planner, err := f.policy.planner(cmd, registry)
+			if err != nil {
+				return nil, needs, err
+			}
+			needs = planner.Needs()
+		}
+		s, err := f.file.open(cmd, needs)
+		return s, needs, err
 	}
 	wants := usualWants(f.policy.options)
 	config, err := f.cluster.restConfig()
@@ -84,15 +94,15 @@ func (f *snapshotFlags) take(cmd *cobra.Command, registry framework.Registry) (*
 		}
 	}
 	if err != nil {
-		return nil, err
+		return nil, needs, err
 	}
 	// Whole objects, so that the file serves other policies too.
 	wants.Needs.Fields = 0
 	s, err := observe.Once(cmd.Context(), config, wants)
 	if err != nil {
-		return nil, err
+		return nil, needs, err
 	}
-	return s, snapshot.Cordon(s, f.file.cordon)
+	return s, wants.Needs, snapshot.Cordon(s, f.file.cordon)
 }
 
 func usualWants(options policy.Options) observe.Wants {
@@ -108,7 +118,7 @@ func usualWants(options policy.Options) observe.Wants {
 	return wants
 }
 
-func summarize(cmd *cobra.Command, s *cluster.Snapshot) {
+func summarize(cmd *cobra.Command, s *cluster.Snapshot, needs cluster.Needs) {
 	var sources, lacks []string
 	for _, load := range s.Loads {
 		if load.Error != "" {
@@ -123,6 +133,11 @@ func summarize(cmd *cobra.Command, s *cluster.Snapshot) {
 	slices.Sort(lacks)
 	slices.Sort(sources)
 	printNotes(cmd, lacks)
+	for _, kind := range needs.Resources {
+		if resource := cluster.ResourceOf(kind); len(s.Extra[resource]) > 0 && resource != "secrets" {
+			cmd.PrintErrf("note: a plugin reads %s, so the snapshot holds those whole\n", resource)
+		}
+	}
 	cmd.PrintErrf("Saved nodes: %d, pods: %d, VMs: %d, load: %s.\n",
 		len(s.Nodes), len(s.Pods), len(s.VMIs), report.Safe(cmp.Or(strings.Join(slices.Compact(sources), " and "), "none")))
 }

@@ -27,7 +27,7 @@ func (f *fileFlags) addTo(cmd *cobra.Command) {
 
 // read returns the snapshot that --from names, made to fit a policy's needs, and warns of what it lacks.
 func (f *fileFlags) read(cmd *cobra.Command, needs cluster.Needs) (*cluster.Snapshot, error) {
-	s, err := f.open(cmd)
+	s, err := f.open(cmd, needs)
 	if err == nil {
 		printNotes(cmd, snapshot.Adapt(s, needs))
 	}
@@ -36,7 +36,7 @@ func (f *fileFlags) read(cmd *cobra.Command, needs cluster.Needs) (*cluster.Snap
 
 // readFor also loads the policy, so that built-in profiles use the kind of readings that the file has.
 func (f *fileFlags) readFor(cmd *cobra.Command, registry framework.Registry, p *policyFlags) (*framework.Planner, *cluster.Snapshot, error) {
-	s, err := f.open(cmd)
+	s, err := f.open(cmd, p.declared(registry))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -51,10 +51,23 @@ func (f *fileFlags) readFor(cmd *cobra.Command, registry framework.Registry, p *
 	return planner, s, nil
 }
 
-func (f *fileFlags) open(cmd *cobra.Command) (s *cluster.Snapshot, _ error) {
+// declared returns the annotations and kinds that the policy's plugins declare, before it is known
+// which readings a file has. What is wrong with the policy is left for the load that follows.
+func (f *policyFlags) declared(registry framework.Registry) cluster.Needs {
+	known := f.options.ClusterPrometheus
+	defer func() { f.options.ClusterPrometheus = known }()
+	f.assumePrometheus()
+	planner, _, _ := f.load(registry)
+	if planner == nil {
+		return cluster.Needs{}
+	}
+	return planner.Needs()
+}
+
+func (f *fileFlags) open(cmd *cobra.Command, needs cluster.Needs) (s *cluster.Snapshot, _ error) {
 	var notes []string
 	if err := readInput(cmd, f.from, func(in io.Reader) (err error) {
-		s, notes, err = snapshot.Read(in)
+		s, notes, err = snapshot.Read(in, needs)
 		return err
 	}); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -24,6 +25,8 @@ type History struct {
 	// The two kinds of failure are counted apart, so that the success of one kind does not hide the failure of the other.
 	FailedMigrations FailureStreak `json:"failedMigrations,omitzero"`
 	FailedEvictions  FailureStreak `json:"failedEvictions,omitzero"`
+	// Plugins holds each plugin's own state, by "profile/plugin". Use it through framework.State.
+	Plugins map[string]json.RawMessage `json:"plugins,omitempty"`
 }
 
 // Action is how a move is carried out. An evictor may bring its own.
@@ -49,6 +52,10 @@ type MoveRef struct {
 	VM string `json:"vm,omitempty"`
 	// Workload is the UID of the pod's owner, which for a VM is its VMI, or else of the pod itself.
 	Workload types.UID `json:"workload,omitempty"`
+	// Deployment is the name of the pod's Deployment, if it has one.
+	Deployment string `json:"deployment,omitempty"`
+	// WholeWorkload is set if the move replaces all of the workload's pods.
+	WholeWorkload bool `json:"wholeWorkload,omitempty"`
 
 	From string `json:"from"`
 	// To is where the workload is sent or, if the scheduler chooses, expected. It may be empty.
@@ -118,7 +125,7 @@ func (m PastMove) Over() bool { return m.State == Succeeded || m.State == Failed
 
 // Rest keeps a workload from being moved for a while.
 type Rest struct {
-	// UID is that of a pod, or of a workload to rest all its pods.
+	// UID is that of a pod, or of a workload to rest all its pods. A Deployment's is made from its name.
 	UID types.UID `json:"uid"`
 	// Node confines the rest to moves off that node, other than restarts.
 	Node  string    `json:"node,omitempty"`

@@ -23,10 +23,10 @@ func savedViewOf(t *testing.T, c *ft.Cluster) *cluster.View {
 		}
 	}
 	var file bytes.Buffer
-	if err := snapshot.Write(&file, trimmed); err != nil {
+	if err := snapshot.Write(&file, trimmed, cluster.Needs{}); err != nil {
 		t.Fatal(err)
 	}
-	read, _, err := snapshot.Read(&file)
+	read, _, err := snapshot.Read(&file, cluster.Needs{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,6 +38,8 @@ type Snapshot struct {
 	Extra map[Resource][]*unstructured.Unstructured `json:"extra,omitempty"`
 	// Unreadable says why a resource could not be read. A resource that the cluster does not serve is merely empty.
 	Unreadable map[Resource]string `json:"unreadable,omitempty"`
+	// MissingAnnotations are those of Needs.Annotations that a file was saved without.
+	MissingAnnotations []string `json:"missingAnnotations,omitempty"`
 
 	// Loads answers the requests in Needs.Loads.
 	Loads   []*Load `json:"loads,omitempty"`

@@ -211,6 +211,11 @@ func (a *assembler) configure(p *profile, d *Definition, path *field.Path, decod
 	if problems.Err() != nil {
 		return c
 	}
+	if warner, ok := args.(Warner); ok {
+		for _, warning := range warner.Warnings(path) {
+			a.report(policy.Warning, field.NewPath(warning.Field), "%s", warning.Detail)
+		}
+	}
 	built, err := build()
 	if err != nil {
 		a.report(policy.Error, path, "%s: %v", d.name, err)
@@ -228,12 +233,13 @@ func (a *assembler) configure(p *profile, d *Definition, path *field.Path, decod
 // checkProviders reports a plugin that reads load from a source which the policy does not provide.
 func (a *assembler) checkProviders(c *config) {
 	for _, request := range c.needs.Loads {
-		source := policy.MetricsSource(request.Source)
-		collector := a.policy.MetricsCollector
-		provided := slices.ContainsFunc(a.policy.MetricsProviders, func(p policy.MetricsProvider) bool { return p.Source == source }) ||
-			source == policy.KubernetesMetrics && collector != nil && collector.Enabled
-		if !provided {
+		if source := request.Source; !provides(a.policy, source) {
 			a.report(policy.Error, c.path, "%s reads load from %s: add an entry with \"source: %s\" to the policy's metricsProviders", c.name, source, source)
 		}
 	}
+}
+
+func provides(p *policy.Policy, source cluster.LoadSource) bool {
+	listed := func(provider policy.MetricsProvider) bool { return provider.Source == policy.MetricsSource(source) }
+	return slices.ContainsFunc(p.MetricsProviders, listed) || source == cluster.KubernetesMetrics && p.MetricsCollector != nil && p.MetricsCollector.Enabled
 }

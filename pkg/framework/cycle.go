@@ -50,6 +50,11 @@ func (c *Cycle) Pods() iter.Seq[*cluster.Pod] {
 	}
 }
 
+// HasProvider reports whether the policy has a source of readings, and so whether Needs.OptionalLoads were asked of it.
+func (c *Cycle) HasProvider(source cluster.LoadSource) bool {
+	return provides(c.run.planner.policy, source)
+}
+
 // PastMoves returns our moves in flight and those that ended lately, oldest first.
 func (c *Cycle) PastMoves() []cluster.PastMove { return c.run.plan.History.Moves }
 

@@ -43,6 +43,9 @@ type Claim struct {
 	Live bool
 	// Aimed is set if the workload goes to the move's destination, and not where the scheduler likes.
 	Aimed bool
+	// WholeWorkload is set if the move replaces every pod of the workload, as a rollout does. It is then made once
+	// for all of them, only if the filters let all of them go, and is followed until none of them is left.
+	WholeWorkload bool
 	// Refusals are why the pod must stay.
 	Refusals []cluster.Reason
 	// Waits are why the pod must wait for other moves to end.

@@ -11,26 +11,31 @@ import (
 // Fail is for a filter or an evictor that cannot reach a verdict. It returns the reasons to refuse
 // the pod with, and adds the plugin to the plan's Failures, once a cycle, so that it is logged and counted.
 func (c *Cycle) Fail(err error) []cluster.Reason {
-	failure := Failure{Profile: c.scope.name, Plugin: c.plugin, Message: err.Error()}
-	if caller := c.run.executing.Load(); caller != nil {
-		failure.Plugin = caller.name
+	c.run.fail(c.caller(), err)
+	return []cluster.Reason{cluster.Because(CodePluginFailed, "%s gave no verdict: %v", c.caller().name, err)}
+}
+
+func (r *run) fail(c *config, err error) {
+	if !slices.ContainsFunc(r.plan.Failures, func(f Failure) bool { return f.Profile == c.profile.name && f.Plugin == c.name }) {
+		r.plan.Failures = append(r.plan.Failures, Failure{Profile: c.profile.name, Plugin: c.name, Message: err.Error()})
 	}
-	if !slices.ContainsFunc(c.run.plan.Failures, func(f Failure) bool { return f.Profile == failure.Profile && f.Plugin == failure.Plugin }) {
-		c.run.plan.Failures = append(c.run.plan.Failures, failure)
-	}
-	return []cluster.Reason{cluster.Because(CodePluginFailed, "%s gave no verdict: %v", failure.Plugin, err)}
 }
 
 // buildFor builds a plugin, unless the snapshot lacks something that it declared. To a plugin,
 // objects that are missing look like objects that do not exist, and a filter would let every pod go.
 func (c *config) buildFor(view *cluster.View) (plugin, error) {
 	for _, kind := range c.needs.Resources {
-		resource := cluster.Resource(kind.GroupResource().String())
+		resource := cluster.ResourceOf(kind)
 		if reason, unreadable := view.Unreadable(resource); unreadable {
 			return nil, errors.New(reason.String())
 		}
 		if _, held := view.Snapshot().Extra[resource]; !held {
 			return nil, fmt.Errorf("it needs %s, which the snapshot lacks", resource)
+		}
+	}
+	for _, key := range c.needs.Annotations {
+		if slices.Contains(view.Snapshot().MissingAnnotations, key) {
+			return nil, fmt.Errorf("it reads the annotation %s, which the snapshot was saved without", key)
 		}
 	}
 	return c.build()

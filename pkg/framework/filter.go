@@ -43,7 +43,7 @@ func (c *Cycle) ownRefusals(pod *cluster.Pod) []cluster.Reason {
 			reasons = append(reasons, cluster.Because(CodeStale, "%s is not cordoned", node.Name))
 		}
 	} else if len(c.run.rests) > 0 {
-		for _, key := range [...]restKey{{uid: pod.UID}, {uid: pod.Workload().UID}, namespaceKey(pod.Namespace)} {
+		for _, key := range [...]restKey{{uid: pod.UID}, {uid: identityOfPod(pod)}, namespaceKey(pod.Namespace)} {
 			if rest, ok := c.run.rests[key]; ok {
 				return append(reasons, restReason(CodeResting, rest))
 			}
@@ -105,6 +105,9 @@ func (c *Cycle) claim(pod *cluster.Pod) (_ Claim, evictor string) {
 			continue
 		}
 		claim.Refusals = appendSigned(nil, claim.Refusals, candidate.name)
+		if len(claim.Refusals) == 0 {
+			claim.Refusals = c.restartRefusals(pod, claim)
+		}
 		claim.Waits = appendSigned(nil, claim.Waits, candidate.name)
 		if node := pod.Node(); claim.Live && node != nil && !node.Ready() {
 			claim.Refusals = append(claim.Refusals, cluster.Because(CodeSourceNotReady, "its node is not ready, so it cannot be moved live"))

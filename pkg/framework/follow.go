@@ -15,6 +15,8 @@ const (
 	evictionPatience = time.Minute
 	// backgroundPatience is the same for a move in the background whose evictor does not follow it.
 	backgroundPatience = 10 * time.Minute
+	// restartPatience is how long all of a workload's pods may take to be replaced.
+	restartPatience = time.Hour
 
 	requestEvictOnlyAnnotation = "descheduler.alpha.kubernetes.io/request-evict-only"
 )
@@ -52,6 +54,7 @@ func (r *run) follow(ctx context.Context) error {
 	r.findReplacements()
 	r.forget()
 	r.indexHistory()
+	r.restarting = nil
 	return nil
 }
 
@@ -85,6 +88,9 @@ func (r *run) update(move cluster.PastMove) {
 
 // followPod judges a move by its pod alone.
 func (r *run) followPod(move cluster.PastMove) cluster.PastMove {
+	if r.restartsAll(move) {
+		return r.followRestart(move)
+	}
 	// Only its evictor can tell that a move is stuck, and safe to call off.
 	move.State = cluster.Running
 	pod := r.view.Pod(move.Namespace, move.Pod)

@@ -80,10 +80,10 @@ type restKey struct {
 	node string
 }
 
-// restKeyOf rests a VM as a whole, and any other pod apart from its fellow replicas.
+// restKeyOf rests a VM or a restarted workload as a whole, and any other pod apart from its fellow replicas.
 func restKeyOf(move cluster.MoveRef) restKey {
-	if move.VM != "" {
-		return restKey{uid: move.Workload}
+	if move.VM != "" || move.WholeWorkload {
+		return restKey{uid: identityOfMove(move)}
 	}
 	return restKey{uid: move.UID}
 }
@@ -131,7 +131,7 @@ func (r *run) forget() {
 	}
 	exists := make(map[types.UID]bool, len(history.Rests))
 	for _, rest := range history.Rests {
-		exists[rest.UID] = r.view.Workload(rest.UID) != nil
+		exists[rest.UID] = len(r.podsOf(rest.UID)) > 0
 	}
 	for _, pod := range r.view.Pods() {
 		if _, rested := exists[pod.UID]; rested {

@@ -28,6 +28,10 @@ type Plan struct {
 	Stays    []Stay    `json:"stays,omitempty"`
 	Notes    []Note    `json:"notes,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
+	// Samples are the metrics that plugins recorded.
+	Samples []Sample `json:"samples,omitempty"`
+	// Loads are the readings that the plan was made on. The filters get them again when a move is checked.
+	Loads []*cluster.Load `json:"-"`
 
 	// History is the snapshot's, brought up to date. Remember adds what came of acting.
 	History cluster.History `json:"history,omitzero"`

@@ -88,6 +88,12 @@ func (p *Planner) Needs() cluster.Needs {
 	for _, profile := range p.profiles {
 		for _, c := range profile.configs {
 			union.Loads = appendNew(union.Loads, c.needs.Loads)
+			for _, request := range c.needs.OptionalLoads {
+				if provides(p.policy, request.Source) {
+					union.Loads = appendNew(union.Loads, []cluster.LoadRequest{request})
+				}
+			}
+			union.Annotations = appendNew(union.Annotations, c.needs.Annotations)
 			union.Resources = appendNew(union.Resources, c.needs.Resources)
 			union.Fields |= c.needs.Fields
 			whole = whole || c.needs.Fields == 0
@@ -146,7 +152,10 @@ func (p *Planner) Plan(ctx context.Context, snapshot *cluster.Snapshot) (*Plan, 
 		r.rememberClasses()
 		r.measureEffects()
 		r.countEnded()
-		return r.confinePause(ctx)
+		if err := r.confinePause(ctx); err != nil {
+			return err
+		}
+		return r.saveStates(ctx)
 	})
 	if err == nil {
 		err = r.planManual(ctx)

@@ -110,3 +110,8 @@ type Defaulter interface {
 type Validator interface {
 	Validate(path *field.Path) field.ErrorList
 }
+
+// Warner is an args struct that can point out what is valid but may surprise. Each entry's Detail is shown as a warning.
+type Warner interface {
+	Warnings(path *field.Path) field.ErrorList
+}

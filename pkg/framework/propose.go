@@ -138,7 +138,7 @@ func (c *Cycle) judge(move Move) (j judgement) {
 }
 
 func (c *Cycle) cameBack(pod *cluster.Pod) []cluster.Reason {
-	if rest, ok := c.run.rests[restKey{uid: pod.Workload().UID, node: pod.Spec.NodeName}]; ok {
+	if rest, ok := c.run.rests[restKey{uid: identityOfPod(pod), node: pod.Spec.NodeName}]; ok {
 		return []cluster.Reason{restReason(CodeCameBack, rest)}
 	}
 	return nil
@@ -154,6 +154,7 @@ func (c *Cycle) accept(move Move, j judgement) {
 		},
 		Point: c.point, Rank: move.Rank, Cost: move.Cost, Hold: c.scope.hold, GracePeriodSeconds: r.planner.policy.GracePeriodSeconds,
 	}
+	planned.Deployment, planned.WholeWorkload = pod.Deployment(), j.claim.WholeWorkload
 	planned.Replicas = r.replicasBefore(move, j.claim)
 	if vm := pod.VM(); vm != nil && pod.Active() {
 		planned.VM = vm.Name

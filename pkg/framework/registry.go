@@ -64,6 +64,14 @@ func Define[A, P any](name string, build func(args A) (P, error)) Definition {
 	return d
 }
 
+// DefineFactory is Define for a plugin that holds on to something, such as a connection, for as long as a policy is in force.
+// It calls newConstructor once for each profile that has the plugin, and the result in each cycle, perhaps from several goroutines.
+func DefineFactory[A, P any](name string, newConstructor func() func(args A) (P, error)) Definition {
+	d := Define[A, P](name, nil)
+	d.newArgs = func() (any, func() (plugin, error)) { return Define(name, newConstructor()).newArgs() }
+	return d
+}
+
 // Alias returns the definition with another name that a policy may use for it.
 func (d Definition) Alias(name string) Definition {
 	d.aliases = append(slices.Clip(d.aliases), name)
@@ -109,9 +117,26 @@ func (d Definition) ArgsType() reflect.Type { return d.argsType }
 // Registry is the plugins that a binary offers.
 type Registry []Definition
 
-// With returns the registry with further plugins.
+// With returns the registry with further plugins. One that has the name of a plugin in r takes its place: it gets its
+// aliases, and runs by default, or is required, if that one was. One whose name is another's alias takes only that name.
 func (r Registry) With(definitions ...Definition) Registry {
-	return slices.Concat(r, definitions)
+	kept, replaced := slices.Clone(r), map[string]bool{}
+	var added Registry
+	for _, d := range definitions {
+		for i := range kept {
+			kept[i].aliases = slices.DeleteFunc(kept[i].Aliases(), func(alias string) bool { return alias == d.name || slices.Contains(d.aliases, alias) })
+		}
+		i := slices.IndexFunc(kept, func(old Definition) bool { return old.name == d.name })
+		if i < 0 || replaced[d.name] {
+			added = append(added, d)
+			continue
+		}
+		old := kept[i]
+		d.aliases = slices.Concat(old.aliases, d.aliases)
+		d.byDefault, d.required, d.last = d.byDefault || old.byDefault, d.required || old.required, d.last || old.last
+		kept[i], replaced[d.name] = d, true
+	}
+	return append(kept, added...)
 }
 
 // index maps each name and alias to its definition.

@@ -27,7 +27,7 @@ func (r *run) replicasBefore(move Move, claim Claim) *cluster.Replicas {
 		return known
 	}
 	known := &cluster.Replicas{}
-	for _, replica := range slices.Backward(slices.SortedStableFunc(slices.Values(workload.Pods), byCreation)) {
+	for _, replica := range slices.Backward(slices.SortedStableFunc(slices.Values(r.podsOf(identityOfPod(pod))), byCreation)) {
 		if len(known.Newest) == namedReplicas {
 			known.RestCreatedBy = replica.CreationTimestamp.Time
 			break
@@ -42,17 +42,13 @@ func byCreation(a, b *cluster.Pod) int { return a.CreationTimestamp.Compare(b.Cr
 
 // newPods returns the pods that a move's workload has gained since, but for those that replace another, oldest first.
 func (r *run) newPods(move *cluster.PastMove, taken map[types.UID]bool) []*cluster.Pod {
-	workload := r.view.Workload(move.Workload)
-	if workload == nil {
-		return nil
-	}
 	before := move.Replicas
 	if before == nil {
 		// The move was not planned here, so its start is all that there is to go by. Creation times are whole seconds.
 		before = &cluster.Replicas{RestCreatedBy: move.Started.Add(-2 * time.Second)}
 	}
 	var pods []*cluster.Pod
-	for _, pod := range workload.Pods {
+	for _, pod := range r.podsOf(identityOfMove(move.MoveRef)) {
 		if pod.UID != move.UID && !taken[pod.UID] && pod.CreationTimestamp.After(before.RestCreatedBy) && !slices.Contains(before.Newest, pod.UID) {
 			pods = append(pods, pod)
 		}
@@ -81,7 +77,7 @@ func (r *run) findReplacements() {
 			}
 			pods := r.newPods(move, taken)
 			j := slices.IndexFunc(pods, func(pod *cluster.Pod) bool {
-				late := pod.CreationTimestamp.Sub(pods[0].CreationTimestamp.Time) > replacementSpread
+				late := pod.CreationTimestamp.Sub(pods[0].CreationTimestamp.Time) > replacementSpread && !move.WholeWorkload
 				return pod.Spec.NodeName != "" && (!returned || pod.Spec.NodeName == move.From && !late)
 			})
 			if j < 0 {
@@ -90,7 +86,7 @@ func (r *run) findReplacements() {
 			taken[pods[j].UID] = true
 			move.Landed, move.Replacement, move.Replicas = pods[j].Spec.NodeName, pods[j].UID, nil
 			if returned && !move.Restart {
-				rest(history, restKey{move.Workload, move.From}, r.plan.Time, failedRestCycles, "its last replacement came straight back to this node")
+				rest(history, restKey{identityOfMove(move.MoveRef), move.From}, r.plan.Time, failedRestCycles, "its last replacement came straight back to this node")
 			}
 		}
 	}

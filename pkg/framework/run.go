@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,13 @@ type run struct {
 	rests  map[restKey]cluster.Rest
 	spells map[spellKey]cluster.Spell
 	taints map[*cluster.Node][]string
+
+	// states and series are what plugins have kept and recorded. A series maps to its place in the plan's Samples.
+	states map[*config]reflect.Value
+	series map[*config]map[string]int
+	// deployments holds the pods of each Deployment, and restarting the workloads that are being replaced whole. Both are filled on first use.
+	deployments map[types.UID][]*cluster.Pod
+	restarting  map[types.UID]bool
 
 	// executing is the plugin whose code runs now, to take the blame.
 	executing atomic.Pointer[config]
@@ -119,7 +127,7 @@ func (p *Planner) newRun(ctx context.Context, snapshot *cluster.Snapshot, broken
 	r := &run{
 		planner:   p,
 		view:      cluster.NewView(snapshot),
-		plan:      &Plan{Time: snapshot.Time, History: snapshot.History},
+		plan:      &Plan{Time: snapshot.Time, Loads: snapshot.Loads, History: snapshot.History},
 		instances: map[*config]plugin{},
 		taints:    map[*cluster.Node][]string{},
 	}

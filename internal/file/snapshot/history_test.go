@@ -27,7 +27,7 @@ func withHistory(t *testing.T) (*cluster.Load, string) {
 		Nodes: map[string]cluster.NodeLoad{"a": {Reading: cluster.Reading{Time: c.Time, Value: 71}, Age: time.Minute}},
 	}}
 	var file bytes.Buffer
-	if err := snapshot.Write(&file, &c.Snapshot); err != nil {
+	if err := snapshot.Write(&file, &c.Snapshot, cluster.Needs{}); err != nil {
 		t.Fatal(err)
 	}
 	return c.Loads[0], file.String()
@@ -35,7 +35,7 @@ func withHistory(t *testing.T) (*cluster.Load, string) {
 
 func TestAFileKeepsTheHistoryAndTheTimingOfLoad(t *testing.T) {
 	saved, file := withHistory(t)
-	s, _, err := snapshot.Read(strings.NewReader(file))
+	s, _, err := snapshot.Read(strings.NewReader(file), cluster.Needs{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func TestAFileKeepsTheHistoryAndTheTimingOfLoad(t *testing.T) {
 
 func TestAHistoryWhosePartsEndAtDifferentTimesIsRefused(t *testing.T) {
 	_, file := withHistory(t)
-	_, _, err := snapshot.Read(strings.NewReader(strings.Replace(file, `"end":"2026`, `"end":"2025`, 1)))
+	_, _, err := snapshot.Read(strings.NewReader(strings.Replace(file, `"end":"2026`, `"end":"2025`, 1)), cluster.Needs{})
 	if err == nil || !strings.Contains(err.Error(), "all must end together") {
 		t.Errorf("got %v", err)
 	}

@@ -3,10 +3,12 @@ package snapshot
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/evenkeel-io/descheduler/internal/kinds"
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
 // masks has the mask of each kind.
@@ -18,7 +20,7 @@ var masks = func() map[*kinds.Kind]fieldMask {
 	return all
 }()
 
-// keptOfOthers is for the kinds that plugins ask for. Nothing is known of what their other fields hold.
+// keptOfOthers is for further kinds that no plugin declared. Nothing is known of what their other fields hold.
 var keptOfOthers = newFieldMask("")
 
 // keptAnnotations are keys, or with a final slash prefixes. Any other annotation may hold a whole manifest.
@@ -35,12 +37,6 @@ var keptAnnotations = []string{
 	"kubevirt.io/eviction-source",
 	"kubevirt.io/migrationJobName",
 	"kubevirt.io/workloadUpdateMigration",
-}
-
-func keepsAnnotation(key string) bool {
-	return slices.ContainsFunc(keptAnnotations, func(kept string) bool {
-		return key == kept || strings.HasSuffix(kept, "/") && strings.HasPrefix(key, kept)
-	})
 }
 
 // fieldMask is a tree of the keys to keep. A leaf keeps all that is under it.
@@ -108,12 +104,13 @@ func (m fieldMask) prune(value any) error {
 	return nil
 }
 
-// pruneObject prunes a whole object, and its annotations.
-func (m fieldMask) pruneObject(object map[string]any) error {
+// pruneObject prunes a whole object, and its annotations but for those that plugins declared.
+func (m fieldMask) pruneObject(object map[string]any, declared []string) error {
 	metadata, _ := object["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
 	for key := range annotations {
-		if !keepsAnnotation(key) {
+		kept := cluster.CoversAnnotation(keptAnnotations, key) || cluster.CoversAnnotation(declared, key)
+		if !kept || key == corev1.LastAppliedConfigAnnotation {
 			delete(annotations, key)
 		}
 	}

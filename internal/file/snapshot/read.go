@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -22,9 +21,9 @@ import (
 )
 
 // Read reads a snapshot, or the output of kubectl get -o yaml or -o json, of which it keeps
-// only what a snapshot would. The notes say what the file lacks, and what follows from that.
-func Read(in io.Reader) (_ *cluster.Snapshot, notes []string, _ error) {
-	r := &reader{index: map[objectKey]int{}, loads: map[cluster.LoadRequest]*cluster.Load{}, histories: map[cluster.LoadRequest][]*cluster.LoadHistory{}}
+// only what a snapshot for these needs would. The notes say what the file lacks, and what follows from that.
+func Read(in io.Reader, needs cluster.Needs) (_ *cluster.Snapshot, notes []string, _ error) {
+	r := &reader{wanted: declaredBy(needs), index: map[objectKey]int{}, loads: map[cluster.LoadRequest]*cluster.Load{}, histories: map[cluster.LoadRequest][]*cluster.LoadHistory{}}
 	err := bulk.Reader{
 		MaxBytes: maxBytes,
 		Lists:    map[string]func([]byte) error{"": r.item, "items": r.item, "extra": r.extra, "loads": r.load},
@@ -49,11 +48,14 @@ func Read(in io.Reader) (_ *cluster.Snapshot, notes []string, _ error) {
 			return nil, nil, err
 		}
 	}
-	return &r.snapshot, notes, nil
+	return &r.snapshot, append(notes, r.markMissing(needs)...), nil
 }
 
 type reader struct {
 	snapshot cluster.Snapshot
+	// wanted is what to keep for plugins, and saved what the header says was kept.
+	wanted declared
+	saved  *declared
 	// ours is set once a Snapshot document has been read.
 	ours    bool
 	queue   queue
@@ -113,7 +115,7 @@ func (r *reader) header(data []byte, version string) error {
 	case h.Time.IsZero():
 		return errors.New("the snapshot has no time")
 	}
-	r.ours = true
+	r.ours, r.saved = true, h.Declared
 	r.snapshot.Time, r.snapshot.KubeVirt.CannotAim, r.snapshot.Unreadable = h.Time, h.CannotAim, h.Unreadable
 	return nil
 }
@@ -154,7 +156,7 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 	k := kinds.Of(gvk.GroupKind())
 	if k == nil {
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
-		return r.addExtra(extra{Resource: resourceOf(plural), Object: u.Object})
+		return r.addExtra(extra{Resource: cluster.ResourceOf(plural), Object: u.Object})
 	}
 	name := u.GetName()
 	describe := func(err error) error {
@@ -163,7 +165,7 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 		}
 		return fmt.Errorf("%s %.253q: %w", k.Kind, name, bulk.Plainly(err))
 	}
-	if err := masks[k].pruneObject(u.Object); err != nil {
+	if err := masks[k].pruneObject(u.Object, r.wanted.Annotations); err != nil {
 		return describe(err)
 	}
 	kept, err := json.Marshal(u.Object)
@@ -171,10 +173,6 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 		return err
 	}
 	return r.queue.add(kept, func(data []byte) error { return describe(r.add(k, data)) })
-}
-
-func resourceOf(gvr schema.GroupVersionResource) cluster.Resource {
-	return cluster.Resource(gvr.GroupResource().String())
 }
 
 func (r *reader) add(k *kinds.Kind, data []byte) error {
@@ -217,7 +215,7 @@ func (r *reader) extra(data []byte) error {
 }
 
 func (r *reader) addExtra(e extra) error {
-	if err := keptOfOthers.pruneObject(e.Object); err != nil {
+	if err := r.wanted.pruneExtra(e); err != nil {
 		return err
 	}
 	kept, err := json.Marshal(e.Object)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/evenkeel-io/descheduler/internal/file/snapshot"
@@ -119,7 +118,7 @@ var badFiles = map[string]string{
 
 func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for text, want := range badFiles {
-		if _, _, err := snapshot.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := snapshot.Read(strings.NewReader(text), cluster.Needs{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -136,7 +135,7 @@ func TestAFileThatWouldDecodeToFarMoreThanItsSizeIsRefusedUndecoded(t *testing.T
 		strings.Repeat(pod("null", 40_000), 10): "more than 250000 maps",
 		pod("0", 300_000):                       "more than 262144 lines or values",
 	} {
-		if _, _, err := snapshot.Read(strings.NewReader(undecodable + text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := snapshot.Read(strings.NewReader(undecodable+text), cluster.Needs{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.90s: got %v, want %q", text, err, want)
 		}
 	}
@@ -168,14 +167,13 @@ func TestAPolicySeesNoMoreHistoryThanItAskedFor(t *testing.T) {
 	}
 }
 
-func TestReadingsOfOtherSeriesAndObjectsThatAreMissingAreNotMadeUp(t *testing.T) {
+func TestReadingsOfOtherSeriesAreNotMadeUp(t *testing.T) {
 	s := &reporttest.Cluster(2).Snapshot
 	notes := snapshot.Adapt(s, cluster.Needs{
-		Loads:     []cluster.LoadRequest{{Source: cluster.KubernetesMetrics, Window: time.Minute}, {Source: cluster.Prometheus, Window: time.Minute, Query: "up"}},
-		Resources: []schema.GroupVersionResource{{Group: "batch", Version: "v1", Resource: "jobs"}},
+		Loads: []cluster.LoadRequest{{Source: cluster.KubernetesMetrics, Window: time.Minute}, {Source: cluster.Prometheus, Window: time.Minute, Query: "up"}},
 	})
-	if len(notes) != 3 || len(s.Loads) != 1 || s.Unreadable["jobs.batch"] == "" {
-		t.Errorf("%d loads, unreadable %v, notes %q", len(s.Loads), s.Unreadable, notes)
+	if len(notes) != 2 || len(s.Loads) != 1 {
+		t.Errorf("%d loads, notes %q", len(s.Loads), notes)
 	}
 }
 
@@ -201,8 +199,8 @@ func FuzzRead(f *testing.F) {
 	}
 	planner := frameworktest.Planner(f, plugins.Builtin(), reporttest.Policy)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, _, err := snapshot.Read(bytes.NewReader(data))
-		if err != nil || snapshot.Write(io.Discard, s) != nil {
+		s, _, err := snapshot.Read(bytes.NewReader(data), cluster.Needs{})
+		if err != nil || snapshot.Write(io.Discard, s, cluster.Needs{}) != nil {
 			return
 		}
 		again, _ := read(t, written(t, s))

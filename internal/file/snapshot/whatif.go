@@ -50,18 +50,6 @@ func Adapt(s *cluster.Snapshot, needs cluster.Needs) (notes []string) {
 			notes = append(notes, differences(found.Request, wanted)...)
 		}
 	}
-	for _, gvr := range needs.Resources {
-		resource := resourceOf(gvr)
-		copyToExtra(s, resource)
-		switch _, unreadable := s.Unreadable[resource]; {
-		case unreadable:
-		case len(s.Extra[resource]) == 0:
-			s.Unreadable = join(s.Unreadable, map[cluster.Resource]string{resource: "the file holds none"})
-			notes = append(notes, fmt.Sprintf("a plugin reads %s, and the file holds none", resource))
-		default:
-			notes = append(notes, fmt.Sprintf("a plugin reads %s, of which a file gives only the metadata, so the plan may differ from the cluster's", resource))
-		}
-	}
 	return notes
 }
 

@@ -31,6 +31,7 @@ type header struct {
 	Time            time.Time                   `json:"time"`
 	CannotAim       string                      `json:"cannotAim,omitempty"`
 	Unreadable      map[cluster.Resource]string `json:"unreadable,omitempty"`
+	Declared        *declared                   `json:"declared,omitempty"`
 }
 
 // extra is an object that a plugin asked for.
@@ -39,12 +40,18 @@ type extra struct {
 	Object   map[string]any   `json:"object"`
 }
 
-// Write saves a snapshot as JSON, one object to a line, in a fixed order. It leaves out the history.
-func Write(to io.Writer, s *cluster.Snapshot) error {
+// Write saves a snapshot as JSON, one object to a line, in a fixed order. It leaves out the history,
+// and keeps the annotations and the kinds that the needs declare.
+func Write(to io.Writer, s *cluster.Snapshot, needs cluster.Needs) error {
+	kept := declaredBy(needs).heldBy(s)
+	var listed *declared
+	if len(kept.Annotations)+len(kept.Resources) > 0 {
+		listed = &kept
+	}
 	w := &listWriter{Writer: bufio.NewWriter(to)}
 	head, err := json.Marshal(header{
 		TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: kindName},
-		Time:     s.Time, CannotAim: s.KubeVirt.CannotAim, Unreadable: s.Unreadable,
+		Time:     s.Time, CannotAim: s.KubeVirt.CannotAim, Unreadable: s.Unreadable, Declared: listed,
 	})
 	if err != nil {
 		return err
@@ -57,7 +64,7 @@ func Write(to io.Writer, s *cluster.Snapshot) error {
 			fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 			if err == nil {
 				fields["apiVersion"], fields["kind"] = k.ToAPIVersionAndKind()
-				err = masks[k].pruneObject(fields)
+				err = masks[k].pruneObject(fields, kept.Annotations)
 			}
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", k.Kind, object.GetName(), err)
@@ -70,11 +77,11 @@ func Write(to io.Writer, s *cluster.Snapshot) error {
 	w.open("extra")
 	for _, resource := range slices.Sorted(maps.Keys(s.Extra)) {
 		for _, object := range slices.SortedFunc(slices.Values(s.Extra[resource]), byName) {
-			fields := object.DeepCopy().Object
-			if err := keptOfOthers.pruneObject(fields); err != nil {
+			e := extra{Resource: resource, Object: object.DeepCopy().Object}
+			if err := kept.pruneExtra(e); err != nil {
 				return err
 			}
-			w.item(extra{Resource: resource, Object: fields})
+			w.item(e)
 		}
 	}
 	w.put("]")

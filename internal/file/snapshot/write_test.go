@@ -25,7 +25,7 @@ import (
 func written(t testing.TB, s *cluster.Snapshot) string {
 	t.Helper()
 	var out bytes.Buffer
-	if err := snapshot.Write(&out, s); err != nil {
+	if err := snapshot.Write(&out, s, cluster.Needs{}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -33,7 +33,7 @@ func written(t testing.TB, s *cluster.Snapshot) string {
 
 func read(t testing.TB, text string) (*cluster.Snapshot, string) {
 	t.Helper()
-	s, notes, err := snapshot.Read(strings.NewReader(text))
+	s, notes, err := snapshot.Read(strings.NewReader(text), cluster.Needs{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,6 @@ import (
 )
 
 func trimPod(pod *corev1.Pod, keep cluster.Fields) {
-	trimMeta(&pod.ObjectMeta)
 	spec, status := &pod.Spec, &pod.Status
 	*status = corev1.PodStatus{
 		Phase:                      shareString(status.Phase),

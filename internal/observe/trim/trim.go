@@ -15,7 +15,7 @@ import (
 
 // Object trims an object in place. Its parts may then be shared with other objects, so none may be
 // changed. It is safe for concurrent use on different objects, and to trim one twice changes nothing.
-func Object(object runtime.Object, keep cluster.Fields) {
+func Object(object runtime.Object, keep cluster.Fields, annotations ...string) {
 	if meta, ok := object.(metav1.Object); ok {
 		meta.SetManagedFields(nil)
 	}
@@ -24,21 +24,24 @@ func Object(object runtime.Object, keep cluster.Fields) {
 	}
 	switch object := object.(type) {
 	case *corev1.Pod:
+		trimMeta(&object.ObjectMeta, annotations)
 		trimPod(object, keep)
 	case *corev1.Node:
+		trimMeta(&object.ObjectMeta, annotations)
 		trimNode(object)
 	case *kubevirtv1.VirtualMachineInstance:
+		trimMeta(&object.ObjectMeta, annotations)
 		trimVMI(object)
 	}
 }
 
-func trimMeta(meta *metav1.ObjectMeta) {
+func trimMeta(meta *metav1.ObjectMeta, declared []string) {
 	meta.Namespace, meta.GenerateName, meta.Finalizers = shareString(meta.Namespace), "", nil
 	meta.Labels = shareMap(meta.Labels)
 	meta.OwnerReferences = shareSlice(meta.OwnerReferences)
 	var annotations map[string]string
 	for key, value := range meta.Annotations {
-		if keepsAnnotation(key) {
+		if keepsAnnotation(key) || cluster.CoversAnnotation(declared, key) {
 			if annotations == nil {
 				annotations = map[string]string{}
 			}
@@ -60,7 +63,6 @@ func keepsAnnotation(key string) bool {
 }
 
 func trimNode(node *corev1.Node) {
-	trimMeta(&node.ObjectMeta)
 	status := &node.Status
 	*status = corev1.NodeStatus{
 		Capacity: shareResources(status.Capacity), Allocatable: shareResources(status.Allocatable),
@@ -69,7 +71,6 @@ func trimNode(node *corev1.Node) {
 }
 
 func trimVMI(vmi *kubevirtv1.VirtualMachineInstance) {
-	trimMeta(&vmi.ObjectMeta)
 	spec, status := &vmi.Spec, &vmi.Status
 	var volumes []kubevirtv1.Volume
 	for _, volume := range spec.Volumes {

@@ -39,6 +39,7 @@ var blockReasons = map[cluster.Code]string{"Cooldown": "cooldown", "Migrating": 
 type Metrics struct {
 	registry metrics.KubeRegistry
 	latest   *latest
+	plugins  pluginSeries
 
 	// Upstream serves these three under two names each.
 	evicted          []*metrics.CounterVec
@@ -58,6 +59,7 @@ type Metrics struct {
 func New() *Metrics {
 	m := &Metrics{registry: metrics.NewKubeRegistry(), latest: newLatest(), nodes: sets.New[string](), namespaces: sets.New[string]()}
 	m.registry.CustomMustRegister(m.latest)
+	m.registry.RawMustRegister(&m.plugins)
 
 	for _, name := range []string{"pods_evicted_total", "pods_evicted"} {
 		m.evicted = append(m.evicted, m.counter(name, "Moves, by result.", "result", "strategy", "profile", "namespace", "node"))
@@ -208,6 +210,7 @@ func (m *Metrics) Cycle(snapshot *cluster.Snapshot, plan *framework.Plan, histor
 	if _, unreadable := snapshot.Unreadable[cluster.Namespaces]; !unreadable {
 		forgetVanished(m, "namespace", m.namespaces, snapshot.Namespaces)
 	}
+	m.plugins.record(plan.Samples, plan.Time)
 	m.latest.set(samplesOf(snapshot, plan, history))
 	for _, histogram := range m.loopDuration {
 		histogram.WithLabelValues().Observe(took.Seconds())
@@ -222,7 +225,10 @@ func (m *Metrics) Skipped() {
 }
 
 // Idle drops what the last plan said, as it no longer describes the cluster.
-func (m *Metrics) Idle() { m.latest.set(nil) }
+func (m *Metrics) Idle() {
+	m.latest.set(nil)
+	m.plugins.dropGauges()
+}
 
 func forgetVanished[T interface{ GetName() string }](m *Metrics, label string, known sets.Set[string], present []T) {
 	if known.Len() == 0 {

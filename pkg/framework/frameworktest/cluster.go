@@ -5,22 +5,33 @@ package frameworktest
 import (
 	"fmt"
 	"slices"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubevirtv1 "kubevirt.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/evenkeel-io/descheduler/internal/testing/fixture"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
 // Cluster is a snapshot under construction. Each method adds an object that is
 // a day old and returns it, so that a test can change whatever else it likes.
 type Cluster struct {
 	cluster.Snapshot
+	// AllowFailures leaves a plugin's failure in the result, for a test that expects one.
+	AllowFailures bool
+
+	readings readings
+	// planner made the last plan.
+	planner *framework.Planner
 }
 
 // NewCluster returns a cluster with a fixed time and the named nodes.
@@ -118,6 +129,21 @@ func (c *Cluster) AddBudget(name string, allowed int32) *policyv1.PodDisruptionB
 	budget.Status.DisruptionsAllowed = allowed
 	c.Budgets = append(c.Budgets, budget)
 	return budget
+}
+
+// AddObject adds an object of a further kind, such as a custom resource, given as YAML. Only a plugin that declares the kind sees it.
+func (c *Cluster) AddObject(t testing.TB, kind schema.GroupVersionResource, text string) *unstructured.Unstructured {
+	t.Helper()
+	object := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(text), object); err != nil {
+		t.Fatalf("an object of %s: %v", kind.Resource, err)
+	}
+	if c.Extra == nil {
+		c.Extra = map[cluster.Resource][]*unstructured.Unstructured{}
+	}
+	key := cluster.ResourceOf(kind)
+	c.Extra[key] = append(c.Extra[key], object)
+	return object
 }
 
 // Resources returns a list of CPU and memory, and panics if either is no quantity.

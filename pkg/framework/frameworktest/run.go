@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -67,20 +66,17 @@ func Planner(t testing.TB, registry framework.Registry, text string) *framework.
 	return planner
 }
 
-// Plan plans one cycle, and fails the test if a plugin fails.
+// Plan plans one cycle, and fails the test if a plugin fails. As in a run, the plugins see only
+// the fields, annotations, kinds and readings that they declare, and an impossible reading is unknown.
 func (c *Cluster) Plan(t testing.TB, planner *framework.Planner) Result {
 	t.Helper()
-	snapshot := c.Snapshot
-	snapshot.Extra = map[cluster.Resource][]*unstructured.Unstructured{}
-	for _, kind := range planner.Needs().Resources {
-		resource := cluster.Resource(kind.GroupResource().String())
-		snapshot.Extra[resource] = c.Extra[resource]
-	}
-	plan, err := planner.Plan(t.Context(), &snapshot)
+	c.planner = planner
+	plan, err := planner.Plan(t.Context(), c.observe(planner.Needs()))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, failure := range plan.Failures {
+	if len(plan.Failures) > 0 && !c.AllowFailures {
+		failure := plan.Failures[0]
 		t.Fatalf("%s: %s\n%s", failure.Plugin, failure.Message, failure.Stack)
 	}
 	return Result{plan}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 )
 
 // restConfig points a real client at the snapshot. No request leaves the process.
@@ -63,7 +64,7 @@ func (api snapshotAPI) answer(request *http.Request) ([]byte, error) {
 	case !understood || query.Get("watch") == "true":
 		return nil, fmt.Errorf("a hosted plugin reads a snapshot, which answers only gets and lists of objects, not %s", request.URL.RequestURI())
 	}
-	objects, err := api.handle.objects(at.kind)
+	objects, err := api.objects(at)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +79,13 @@ func (api snapshotAPI) answer(request *http.Request) ([]byte, error) {
 	default:
 		return json.Marshal(objects[0])
 	}
+}
+
+func (api snapshotAPI) objects(at address) ([]metav1.Object, error) {
+	if at.kind.Group == metricsv1beta1.GroupName {
+		return api.handle.usage(at)
+	}
+	return api.handle.objects(at.kind)
 }
 
 // address is what a request's path names.

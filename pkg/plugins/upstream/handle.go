@@ -5,18 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	promapi "github.com/prometheus/client_golang/api"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
 	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
 	"sigs.k8s.io/descheduler/pkg/descheduler/metricscollector"
 	podutil "sigs.k8s.io/descheduler/pkg/descheduler/pod"
@@ -27,18 +22,31 @@ import (
 )
 
 var (
-	errNotNow = errors.New("a hosted plugin can do this only while it is being called, and a filter cannot evict")
-	errNoLoad = errors.New("a hosted plugin cannot query Prometheus or the metrics API, since planning does no I/O: " +
+	errNotNow     = errors.New("a hosted plugin can do this only while it is being called, and a filter cannot evict")
+	errNoReadings = errors.New("it reads the metrics API, which gave no readings")
+	errNoQueries  = errors.New("a hosted plugin cannot query Prometheus, since planning does no I/O: " +
 		"write it against pkg/framework and ask for readings in Needs.Loads")
 )
 
-// handle is upstream's Handle and Evictor over one cycle. It is safe for concurrent use, which the cycle is not.
+// cycleView is what a handle shows of one cycle.
+type cycleView struct {
+	view                         *cluster.View
+	hasMetricsAPI, hasPrometheus bool
+}
+
+// handle is upstream's Handle and Evictor over one cycle at a time. It is safe for concurrent use, which the cycle is not.
 type handle struct {
 	plugin  *Plugin
-	view    *cluster.View
 	profile string
 	client  func() kubernetes.Interface
 	factory func() informers.SharedInformerFactory
+
+	seen atomic.Pointer[cycleView]
+	// filled holds the informers that the plugin has used, by their resource.
+	filled sync.Map
+	// collected is the cycle whose readings the collector has, or nil if the plugin never asked for it.
+	collected atomic.Pointer[cycleView]
+	collector metricscollector.MetricsCollector
 
 	// looked is set once the plugin has read the cluster.
 	looked atomic.Bool
@@ -52,12 +60,29 @@ type handle struct {
 	panicked any
 }
 
-func newHandle(p *Plugin, view *cluster.View, profile string) *handle {
-	h := &handle{plugin: p, view: view, profile: profile}
+func newHandle(p *Plugin, profile string) *handle {
+	h := &handle{plugin: p, profile: profile}
 	h.client = sync.OnceValue(func() kubernetes.Interface { return kubernetes.NewForConfigOrDie(h.restConfig()) })
 	h.factory = sync.OnceValue(h.newFactory)
 	return h
 }
+
+// show turns the handle, and all that the plugin has taken from it, to a cycle.
+func (h *handle) show(c *framework.Cycle) {
+	if old := h.seen.Load(); old != nil && old.view == c.View() {
+		return
+	}
+	h.seen.Store(&cycleView{view: c.View(), hasMetricsAPI: c.HasProvider(cluster.KubernetesMetrics), hasPrometheus: c.HasProvider(cluster.Prometheus)})
+	h.failure.Store(nil)
+	for _, informer := range h.filled.Range {
+		informer.(*stillInformer).refill()
+	}
+	if h.collected.Load() != nil {
+		h.collect()
+	}
+}
+
+func (h *handle) view() *cluster.View { return h.seen.Load().view }
 
 func (h *handle) fail(err error) error {
 	h.failure.CompareAndSwap(nil, &err)
@@ -82,8 +107,9 @@ func (h *handle) close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.opened, h.cycle = false, nil
-	if h.panicked != nil {
-		panic(h.panicked)
+	if panicked := h.panicked; panicked != nil {
+		h.panicked = nil
+		panic(panicked)
 	}
 }
 
@@ -98,7 +124,7 @@ func (h *handle) withPod(object *corev1.Pod, use func(*framework.Cycle, *cluster
 	case h.fault() != nil:
 		return evictions.NewEvictionTotalLimitError()
 	}
-	pod := h.view.Pod(object.Namespace, object.Name)
+	pod := h.view().Pod(object.Namespace, object.Name)
 	if pod == nil || pod.UID != object.UID {
 		return fmt.Errorf("the snapshot has no pod %s/%s with UID %q", object.Namespace, object.Name, object.UID)
 	}
@@ -188,7 +214,7 @@ func (h *handle) podsOn(name string) ([]*cluster.Pod, error) {
 	if !h.opened {
 		return nil, errNotNow
 	}
-	if node := h.view.Node(name); node != nil {
+	if node := h.view().Node(name); node != nil {
 		return node.Pods(), nil
 	}
 	return nil, nil
@@ -199,22 +225,3 @@ func (h *handle) PluginInstanceID() string { return h.profile + "/" + h.plugin.N
 func (h *handle) ClientSet() kubernetes.Interface { return h.client() }
 
 func (h *handle) SharedInformerFactory() informers.SharedInformerFactory { return h.factory() }
-
-// MetricsCollector fails the plugin at once: a collector with no readings would pass for an idle cluster.
-func (h *handle) MetricsCollector() *metricscollector.MetricsCollector {
-	h.looked.Store(true)
-	_ = h.fail(errNoLoad)
-	return metricscollector.NewMetricsCollector(h.factory().Core().V1().Nodes().Lister(), metricsclient.NewForConfigOrDie(h.restConfig()), labels.Everything())
-}
-
-func (h *handle) PrometheusClient() promapi.Client { return noPrometheus{h} }
-
-type noPrometheus struct{ handle *handle }
-
-func (noPrometheus) URL(endpoint string, _ map[string]string) *url.URL {
-	return &url.URL{Path: endpoint}
-}
-
-func (p noPrometheus) Do(context.Context, *http.Request) (*http.Response, []byte, error) {
-	return nil, nil, p.handle.fail(errNoLoad)
-}

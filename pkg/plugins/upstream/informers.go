@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// newFactory seats a still informer for every built-in kind before the plugin can ask for a live one.
+// newFactory registers a still informer for every built-in kind before the plugin can ask for a live one.
 func (h *handle) newFactory() informers.SharedInformerFactory {
 	factory := informers.NewSharedInformerFactory(h.client(), 0)
 	for kind, goType := range scheme.Scheme.AllKnownTypes() {
@@ -53,36 +53,79 @@ type stillInformer struct {
 	resource schema.GroupVersionResource
 	goType   reflect.Type
 
-	fill    sync.Once
-	objects []metav1.Object
+	fill sync.Once
+
+	mu       sync.Mutex
+	handlers []cache.ResourceEventHandler
 }
 
 func (s *stillInformer) GetIndexer() cache.Indexer {
-	indexer := s.SharedIndexInformer.GetIndexer()
 	s.fill.Do(func() {
-		if err := s.load(indexer); err != nil {
-			_ = s.handle.fail(err)
-		}
+		s.handle.filled.Store(s.resource, s)
+		s.refill()
 	})
-	return indexer
+	return s.SharedIndexInformer.GetIndexer()
 }
 
-func (s *stillInformer) load(indexer cache.Indexer) (err error) {
-	if s.objects, err = s.handle.objects(s.resource); err != nil {
-		return err
+// refill makes the store equal to the cycle's snapshot, and tells the handlers what has changed.
+func (s *stillInformer) refill() {
+	objects, err := s.typedObjects()
+	if err != nil {
+		_ = s.handle.fail(err)
+		return
 	}
-	for i, object := range s.objects {
-		if raw, ok := object.(*unstructured.Unstructured); ok {
-			s.objects[i], _ = reflect.New(s.goType).Interface().(metav1.Object)
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, s.objects[i]); err != nil {
-				return fmt.Errorf("reading %s %s: %w", s.resource.Resource, raw.GetName(), err)
+	s.mu.Lock()
+	handlers := s.handlers
+	s.mu.Unlock()
+	indexer := s.SharedIndexInformer.GetIndexer()
+	gone := map[cache.ObjectName]metav1.Object{}
+	for _, old := range stored(indexer) {
+		gone[cache.MetaObjectToName(old)] = old
+	}
+	for _, object := range objects {
+		old := gone[cache.MetaObjectToName(object)]
+		delete(gone, cache.MetaObjectToName(object))
+		if old == object {
+			continue
+		}
+		if err := indexer.Add(object); err != nil {
+			_ = s.handle.fail(err)
+		}
+		for _, handler := range handlers {
+			if old == nil {
+				handler.OnAdd(object, false)
+			} else if !reflect.DeepEqual(old, object) {
+				handler.OnUpdate(old, object)
 			}
 		}
-		if err := indexer.Add(s.objects[i]); err != nil {
-			return err
+	}
+	for _, old := range gone {
+		_ = indexer.Delete(old)
+		for _, handler := range handlers {
+			handler.OnDelete(old)
 		}
 	}
-	return nil
+}
+
+func (s *stillInformer) typedObjects() ([]metav1.Object, error) {
+	objects, err := s.handle.objects(s.resource)
+	for i, object := range objects {
+		if raw, ok := object.(*unstructured.Unstructured); ok {
+			objects[i], _ = reflect.New(s.goType).Interface().(metav1.Object)
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, objects[i]); err != nil {
+				return nil, fmt.Errorf("reading %s %s: %w", s.resource.Resource, raw.GetName(), err)
+			}
+		}
+	}
+	return objects, err
+}
+
+func stored(indexer cache.Indexer) []metav1.Object {
+	var objects []metav1.Object
+	for _, object := range indexer.List() {
+		objects = append(objects, object.(metav1.Object))
+	}
+	return objects
 }
 
 func (s *stillInformer) GetStore() cache.Store               { return s.GetIndexer() }
@@ -91,12 +134,14 @@ func (s *stillInformer) RunWithContext(ctx context.Context)  { <-ctx.Done() }
 func (s *stillInformer) HasSynced() bool                     { return true }
 func (s *stillInformer) HasSyncedChecker() cache.DoneChecker { return synced{} }
 
-// AddEventHandler tells the handler of every object at once, and of nothing afterwards.
+// AddEventHandler tells the handler of every object at once and, if the plugin lasts, of the changes as each later turn begins.
 func (s *stillInformer) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
-	s.GetIndexer()
-	for _, object := range slices.SortedFunc(slices.Values(s.objects), byName) {
+	for _, object := range slices.SortedFunc(slices.Values(stored(s.GetIndexer())), byName) {
 		handler.OnAdd(object, true)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.handlers = append(s.handlers, handler)
 	return synced{}, nil
 }
 

@@ -17,16 +17,17 @@ import (
 // An error fails the plugin, since a lister has no way to tell it from an empty list.
 func (h *handle) objects(kind schema.GroupVersionResource) ([]metav1.Object, error) {
 	h.looked.Store(true)
-	s := h.view.Snapshot()
+	view := h.view()
+	s := view.Snapshot()
 	resource := cluster.Resource(kind.GroupResource().String())
-	if reason, unreadable := h.view.Unreadable(resource); unreadable {
+	if reason, unreadable := view.Unreadable(resource); unreadable {
 		return nil, h.fail(fmt.Errorf("%s", reason))
 	}
 	switch kind {
 	case corev1.SchemeGroupVersion.WithResource("nodes"):
 		// The view's nodes lack our own taints.
-		nodes := make([]metav1.Object, len(h.view.Nodes()))
-		for i, node := range h.view.Nodes() {
+		nodes := make([]metav1.Object, len(view.Nodes()))
+		for i, node := range view.Nodes() {
 			nodes[i] = node.Node
 		}
 		return nodes, nil

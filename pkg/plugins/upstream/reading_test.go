@@ -131,7 +131,7 @@ func TestAPluginThatCouldNotReadSomethingEvictsNothingAndIsToldWhy(t *testing.T)
 		c := ft.NewCluster("a", "b")
 		pod := c.AddPod("web", "a")
 		c.Unreadable = test.unreadable
-		wantFailure(t, plan(t, c, "", hosted(test.needs, func(ctx context.Context, h frameworktypes.Handle) error {
+		wantFailure(t, plan(t, c, `metricsProviders: [{source: KubernetesMetrics}, {source: Prometheus, prometheus: {url: "https://prometheus.invalid"}}]`, hosted(test.needs, func(ctx context.Context, h frameworktypes.Handle) error {
 			test.read(ctx, h)
 			return evict(ctx, h, pod)
 		})), "Scripted", test.want)

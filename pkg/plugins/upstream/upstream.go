@@ -3,11 +3,11 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
-	"time"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,6 +25,9 @@ type Plugin struct {
 	Name string
 	// New is called in each cycle, so the plugin remembers nothing. It is also tried on an empty cluster, to check the args.
 	New pluginregistry.PluginBuilder
+	// BuildOnce is for a plugin that opens a watch of its own in New. That is then called only at the plugin's first
+	// turn in a profile, and its context ends within minutes of the policy being replaced. What it took from the handle stays current.
+	BuildOnce bool
 	// Default and Validate may be nil. They are called in this order.
 	Default  pluginregistry.PluginArgDefaulter
 	Validate pluginregistry.PluginArgValidator
@@ -55,20 +58,25 @@ func Define[P frameworktypes.Plugin, A runtime.Object](p Plugin) framework.Defin
 	if reflect.TypeFor[P]().Implements(reflect.TypeFor[frameworktypes.EvictorPlugin]()) {
 		points = append(points, framework.FilterPoint, framework.PreEvictionFilterPoint)
 	}
-	return framework.Define(p.Name, func(args A) (*host, error) { return newHost(&p, args) }).Only(points...)
+	return framework.DefineFactory(p.Name, func() func(A) (*host, error) {
+		lasting := &instances{}
+		return func(args A) (*host, error) {
+			if p.BuildOnce {
+				return newHost(&p, args, lasting)
+			}
+			return newHost(&p, args, &instances{})
+		}
+	}).Only(points...)
 }
 
 // host is a hosted plugin in one profile and one cycle.
 type host struct {
 	plugin *Plugin
 	args   runtime.Object
-
-	// The filter is an instance apart from the strategy, whose handle is locked while it waits for the filter's verdict.
-	filter       frameworktypes.EvictorPlugin
-	filterHandle *handle
+	*instances
 }
 
-func newHost(p *Plugin, shared runtime.Object) (*host, error) {
+func newHost(p *Plugin, shared runtime.Object, built *instances) (*host, error) {
 	if p.New == nil {
 		return nil, fmt.Errorf("it was defined without New")
 	}
@@ -88,7 +96,10 @@ func newHost(p *Plugin, shared runtime.Object) (*host, error) {
 	if !reflect.DeepEqual(args, shared) {
 		reflect.ValueOf(shared).Elem().Set(reflect.ValueOf(args.DeepCopyObject()).Elem())
 	}
-	h := &host{plugin: p, args: args}
+	h := &host{plugin: p, args: args, instances: built}
+	if p.BuildOnce {
+		return h, nil
+	}
 	return h, h.try()
 }
 
@@ -96,18 +107,29 @@ func newHost(p *Plugin, shared runtime.Object) (*host, error) {
 func (h *host) try() (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	trial := newHandle(h.plugin, cluster.NewView(&cluster.Snapshot{}), "")
+	trial := newHandle(h.plugin, "")
+	trial.seen.Store(&cycleView{view: cluster.NewView(&cluster.Snapshot{}), hasMetricsAPI: true, hasPrometheus: true})
 	defer func() {
 		if trial.looked.Load() {
 			_ = recover()
 			err = trial.fault()
+			if errors.Is(err, errNoReadings) {
+				err = nil
+			}
 		}
 	}()
 	_, err = h.plugin.New(quietly(ctx), h.args.DeepCopyObject(), trial)
 	return err
 }
 
-func (h *host) Needs() cluster.Needs { return h.plugin.Needs }
+func (h *host) Needs() cluster.Needs {
+	needs := h.plugin.Needs
+	// The stock plugins read no load, and should not make a run fetch it.
+	if !h.plugin.onlyEvicts {
+		needs.OptionalLoads = append(slices.Clip(needs.OptionalLoads), usageRequest)
+	}
+	return needs
+}
 
 func (h *host) Deschedule(ctx context.Context, c *framework.Cycle) error {
 	return takeTurn(ctx, h, c, frameworktypes.DeschedulePlugin.Deschedule)
@@ -124,28 +146,12 @@ func takeTurn[P any](ctx context.Context, h *host, c *framework.Cycle, run func(
 	for _, node := range c.Nodes() {
 		nodes = append(nodes, node.Node)
 	}
-	handle := newHandle(h.plugin, c.View(), c.Profile())
-	handle.open(c)
-	defer handle.close()
-	plugin, err := build[P](ctx, h, handle)
-	if err == nil {
+	return call(ctx, h, &h.strategy, c, func(plugin P) error {
 		if status := run(plugin, ctx, nodes); status != nil {
-			err = status.Err
+			return status.Err
 		}
-	}
-	return cmp.Or(handle.fault(), err)
-}
-
-func build[P any](ctx context.Context, h *host, handle *handle) (plugin P, err error) {
-	built, err := h.plugin.New(ctx, h.args, handle)
-	if err != nil {
-		return plugin, err
-	}
-	plugin, ok := built.(P)
-	if !ok {
-		return plugin, fmt.Errorf("its New returned %T, which is no %s", built, reflect.TypeFor[P]())
-	}
-	return plugin, nil
+		return nil
+	})
 }
 
 func (h *host) Filter(c *framework.Cycle, pod *cluster.Pod) []cluster.Reason {
@@ -156,27 +162,13 @@ func (h *host) PreEvictionFilter(c *framework.Cycle, pod *cluster.Pod) []cluster
 	return h.ask(c, pod, frameworktypes.EvictorPlugin.PreEvictionFilter)
 }
 
-// filterLife ends the context that a filter was built with, since a filter is not told when its cycle is over.
-const filterLife = 5 * time.Minute
-
 func (h *host) ask(c *framework.Cycle, pod *cluster.Pod, passes func(frameworktypes.EvictorPlugin, *corev1.Pod) bool) []cluster.Reason {
-	first := h.filterHandle == nil
-	if first {
-		h.filterHandle = newHandle(h.plugin, c.View(), c.Profile())
-	}
-	handle := h.filterHandle
-	handle.open(nil)
-	defer handle.close()
-	if first {
-		ctx, cancel := context.WithCancel(quietly(context.Background()))
-		time.AfterFunc(filterLife, cancel)
-		var err error
-		if h.filter, err = build[frameworktypes.EvictorPlugin](ctx, h, handle); err != nil {
-			_ = handle.fail(err)
-		}
-	}
-	passed := handle.fault() == nil && passes(h.filter, pod.Pod)
-	if err := handle.fault(); err != nil {
+	var passed bool
+	err := call(context.Background(), h, &h.filter, c, func(filter frameworktypes.EvictorPlugin) error {
+		passed = passes(filter, pod.Pod)
+		return nil
+	})
+	if err != nil {
 		return c.Fail(err)
 	}
 	if !passed {

@@ -53,12 +53,8 @@ func hosted(needs cluster.Needs, s script) framework.Definition {
 // plan runs a plugin named Scripted, under further lines of policy, and does not mind if it fails.
 func plan(t *testing.T, c *ft.Cluster, more string, registry ...framework.Definition) ft.Result {
 	t.Helper()
-	planner := ft.Planner(t, registry, "profiles: [{name: p, plugins: {deschedule: {enabled: [Scripted]}}}]\n"+more)
-	result, err := planner.Plan(t.Context(), &c.Snapshot)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return ft.Result{Plan: result}
+	c.AllowFailures = true
+	return c.Plan(t, ft.Planner(t, registry, scriptedProfile+more))
 }
 
 func wantFailure(t *testing.T, result ft.Result, plugin, text string) {
@@ -223,16 +219,10 @@ func TestAFilterThatCannotBeBuiltLetsNothingMoveAndFailsOnce(t *testing.T) {
 	c := ft.NewCluster("a", "b")
 	c.AddPod("web", "a")
 	c.AddPod("db", "a")
-	planner := ft.Planner(t, framework.Registry{stockFilter, ft.ProposeAll}, `profiles:
-- name: p
-  pluginConfig: [{name: StockEvictor, args: {priorityThreshold: {name: missing}}}]
-  plugins: {deschedule: {enabled: [ProposeAll]}, filter: {enabled: [StockEvictor]}}`)
-	planned, err := planner.Plan(t.Context(), &c.Snapshot)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ft.Result{Plan: planned}.WantStay(t, "web", "PluginFailed")
-	wantFailure(t, ft.Result{Plan: planned}, "StockEvictor", `"missing" not found`)
+	c.AllowFailures = true
+	result := c.Run(t, stockFilter, "priorityThreshold: {name: missing}", ft.ProposeAll)
+	result.WantStay(t, "web", "PluginFailed")
+	wantFailure(t, result, "StockEvictor", `"missing" not found`)
 }
 
 func TestUpstreamsOwnBalancePluginRunsAtItsPointAlone(t *testing.T) {
@@ -253,7 +243,7 @@ func TestWhatAConstructorGetsWrongIsReportedWhenThePolicyIsLoaded(t *testing.T) 
 			return nil
 		},
 		"Needs.Loads": func(h frameworktypes.Handle) error {
-			h.MetricsCollector().HasSynced()
+			_, _, _ = h.PrometheusClient().Do(t.Context(), nil)
 			return nil
 		},
 	} {
