@@ -30,7 +30,7 @@ func (v *View) successorOf(pod *Pod) *successor {
 		return pod.next
 	}
 	switch model := pod.workload.model; {
-	case pod.vm != nil && pod.Active():
+	case pod.vm != nil && pod.Active() && !pod.startsVM():
 		pod.next = v.targetOf(pod)
 	case model != nil && alike(pod, model):
 		pod.next = model.next

@@ -13,6 +13,22 @@ import (
 // targetOf returns the pod that KubeVirt would build to migrate a launcher's VM. Its constraints come from
 // the VMI as it is now, not from the launcher, which also has those of the migration that made it.
 func (v *View) targetOf(launcher *Pod) *successor {
+	template, cpu := v.launcherTemplate(launcher)
+	next := &successor{requests: v.targetRequests(launcher), overlaps: true}
+	v.constrain(next, template)
+	next.rules = append(next.rules, v.guestCPURule(launcher.Spec.NodeSelector, &cpu))
+	if source := launcher.origin; source != nil {
+		next.rules = append(next.rules, v.hostCPURule(hostCPU{
+			node:        source,
+			hostModel:   cpu.Model == kubevirtv1.CPUModeHostModel && !keepsHostModel(launcher),
+			passthrough: cpu.Model == kubevirtv1.CPUModeHostPassthrough,
+		}))
+	}
+	return next
+}
+
+// launcherTemplate returns the constraints of a VM's next launcher, and the guest's CPU with its model filled in.
+func (v *View) launcherTemplate(launcher *Pod) (*corev1.Pod, kubevirtv1.CPU) {
 	vm := launcher.vm
 	var cpu kubevirtv1.CPU
 	if vm.Spec.Domain.CPU != nil {
@@ -31,17 +47,7 @@ func (v *View) targetOf(launcher *Pod) *successor {
 		Containers:                launcher.Spec.Containers,
 		Volumes:                   v.targetVolumes(launcher),
 	}
-	next := &successor{requests: v.targetRequests(launcher), overlaps: true}
-	v.constrain(next, template)
-	next.rules = append(next.rules, v.guestCPURule(launcher, &cpu))
-	if source := launcher.origin; source != nil {
-		next.rules = append(next.rules, v.hostCPURule(hostCPU{
-			node:        source,
-			hostModel:   cpu.Model == kubevirtv1.CPUModeHostModel && !keepsHostModel(launcher),
-			passthrough: cpu.Model == kubevirtv1.CPUModeHostPassthrough,
-		}))
-	}
-	return next
+	return template, cpu
 }
 
 func (v *View) kubeVirtConfig() *kubevirtv1.KubeVirtConfiguration {
@@ -104,10 +110,10 @@ func keepsHostModel(launcher *Pod) bool {
 	return false
 }
 
-// guestCPURule asks for the processor that the guest was shown.
-func (v *View) guestCPURule(launcher *Pod, cpu *kubevirtv1.CPU) *rule {
+// guestCPURule asks for the processor that the guest was shown, as its launcher's node selector and its VMI tell.
+func (v *View) guestCPURule(selector map[string]string, cpu *kubevirtv1.CPU) *rule {
 	wanted := map[string]string{}
-	for key, value := range launcher.Spec.NodeSelector {
+	for key, value := range selector {
 		if isCPULabel(key) {
 			wanted[key] = value
 		}

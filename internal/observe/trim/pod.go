@@ -97,7 +97,7 @@ func conditions(all []corev1.PodCondition, keep cluster.Fields) []corev1.PodCond
 	var kept []corev1.PodCondition
 	for _, c := range all {
 		// The scheduler does not reserve the requests of a resize that is infeasible.
-		if c.Type == corev1.PodReady || c.Type == corev1.PodResizePending {
+		if c.Type == corev1.PodReady || c.Type == corev1.PodResizePending || c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			kept = append(kept, corev1.PodCondition{Type: shareString(c.Type), Status: shareString(c.Status), Reason: c.Reason, LastTransitionTime: c.LastTransitionTime})
 		}
 	}
