@@ -20,6 +20,8 @@ type judge struct {
 	// stride is how many cycles apart the samples are.
 	stride, cycles int
 	hotSince       map[*host]time.Duration
+	// openPeriods holds the places in the result of the periods that have not ended.
+	openPeriods map[periodKey]int
 	// plans holds the last planned move of each pod, by "namespace/name", for its reason.
 	plans map[string]framework.PlannedMove
 	// trails holds each VM's successful migrations.
@@ -30,6 +32,7 @@ func (j *judge) open(w *World) {
 	s := w.scenario
 	j.result = Result{Scenario: s.Name, Description: s.Description, Seed: w.seed, LoadProfile: s.LoadProfile, Interval: s.Interval.Duration}
 	j.hotSince, j.trails, j.plans = map[*host]time.Duration{}, map[*guest][]Move{}, map[string]framework.PlannedMove{}
+	j.openPeriods = map[periodKey]int{}
 	j.stride = 1 + int(s.Duration.Duration/s.Interval.Duration)/min(mostSamples, mostNodeSamples/max(len(w.hosts), 1)+2)
 	t := w.truth(w.demands(usualLoad))
 	j.summary.LowerBound, j.summary.PressureAtStart = w.LowerBound(), t.worstPressure()
@@ -44,6 +47,7 @@ func (j *judge) open(w *World) {
 func (j *judge) observe(w *World) {
 	usual := w.truth(w.demands(usualLoad))
 	for _, h := range w.hosts {
+		j.trackStates(w, h, usual)
 		since, was := j.hotSince[h]
 		if was {
 			j.summary.LongestHeat, j.summary.Balanced = max(j.summary.LongestHeat, w.elapsed-since), w.elapsed
@@ -85,7 +89,7 @@ func (j *judge) sample(w *World, usual truth) {
 	for i, h := range w.hosts {
 		s, up := now.samples[h]
 		sample.Nodes[i] = NodeSample{
-			Name: h.name, Score: now.score(s), Low: now.meanScore, High: min(now.high, 100), VMs: vms[h],
+			Name: h.name, Score: usual.score(usual.samples[h]), Low: usual.meanScore, High: min(usual.high, 100), VMs: vms[h],
 			CPU: 100 * s.cpu, Memory: 100 * s.memory, Pressure: 100 * s.cpuPressure, Hot: usual.hot(h), Down: !up,
 		}
 	}

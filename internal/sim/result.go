@@ -18,6 +18,8 @@ type Result struct {
 	Interval    time.Duration
 	// Samples run from the start to the end. In a long or large run, they skip cycles.
 	Samples []Sample
+	// Periods are in the order in which they began.
+	Periods []Period
 	Moves   []Move
 	Summary Summary
 	// LastPlan is the planner's last word, which says why any node is still hot.
@@ -35,11 +37,11 @@ type Sample struct {
 // NodeSample is the truth about one node. Figures are in points.
 type NodeSample struct {
 	Name string
-	// Score is that of the instant, between the mean, Low, and the score above which a node is hot, High.
+	// Score is that of its workloads' usual load, without wander or spikes. Low is the mean, and over High a node is hot.
 	Score, Low, High      float64
 	CPU, Memory, Pressure float64
 	VMs                   int
-	// Hot goes by the usual load of the node's workloads, so that neither wander nor a spike makes or hides it.
+	// Hot is set if Score is over High.
 	Hot bool
 	// Down is set for a node that has failed or has yet to join.
 	Down bool

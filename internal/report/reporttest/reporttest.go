@@ -38,7 +38,10 @@ const Hostile = "</script><img src=x onerror=\"document.title='owned'\">\x1b[2J\
 
 // Cluster returns node-1 onwards, of 10 cores each. Every ninth, from the first, runs eight VMs
 // of about a core, vm-N-1 to vm-N-8, of which the last three cannot migrate. Of the others, each runs up to four.
-func Cluster(nodes int) *frameworktest.Cluster {
+func Cluster(nodes int) *frameworktest.Cluster { return Named("node", nodes) }
+
+// Named is Cluster with another start to the nodes' names.
+func Named(prefix string, nodes int) *frameworktest.Cluster {
 	c := frameworktest.NewCluster()
 	load := &cluster.Load{
 		Request: cluster.LoadRequest{Source: cluster.Prometheus, Window: time.Minute},
@@ -46,7 +49,7 @@ func Cluster(nodes int) *frameworktest.Cluster {
 	}
 	c.Loads = []*cluster.Load{load}
 	for n := 1; n <= nodes; n++ {
-		node, vms := c.AddNode(fmt.Sprint("node-", n)).Name, 1+(n+2)%4
+		node, vms := c.AddNode(fmt.Sprint(prefix, "-", n)).Name, 1+(n+2)%4
 		if n%9 == 1 {
 			vms = 8
 		}

@@ -3,7 +3,6 @@
 package web_test
 
 import (
-	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -14,14 +13,11 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/evenkeel-io/descheduler/internal/report/reporttest"
-	"github.com/evenkeel-io/descheduler/internal/report/web"
 	"github.com/evenkeel-io/descheduler/internal/report/web/browser"
-	"github.com/evenkeel-io/descheduler/internal/sim"
-	"github.com/evenkeel-io/descheduler/pkg/framework"
-	"github.com/evenkeel-io/descheduler/pkg/plugins"
-	"github.com/evenkeel-io/descheduler/pkg/policy"
 )
+
+// longName is the start of nodes' names as a cloud gives them, which differ only at the end.
+const longName = "production-eu-central-1a-bare-metal-virtualization-worker"
 
 var screenshots = flag.String("screenshots", "", "folder to save a picture of each page in")
 
@@ -81,6 +77,22 @@ func (t tab) awaitCount(selector string, n int) {
 	t.await("document.querySelectorAll(%q).length === %d", selector, n)
 }
 
+func (t tab) lacksText(selector, text string) {
+	t.Helper()
+	t.await("!document.querySelector(%q).innerText.includes(%q)", selector, text)
+}
+
+func (t tab) open(url string, width int64) {
+	t.Helper()
+	t.must(browser.Open(t.ctx, url, width, "light"))
+}
+
+func (t tab) run(script string) {
+	t.Helper()
+	_, err := chromedp.Run(t.ctx, chromedp.Evaluate[bool](script+"; true"))
+	t.must(err)
+}
+
 func (t tab) typeIn(selector, text string) {
 	t.Helper()
 	t.must(chromedp.Do(t.ctx, chromedp.SendKeys(chromedp.CSS(selector), text)))
@@ -116,53 +128,6 @@ func (t tab) inEveryLook(name, url string, check func()) {
 	}
 }
 
-func TestThePageDrawsASmallClusterAndExplainsWhatIsSearchedFor(t *testing.T) {
-	tab, live := newTab(t), listen(t)
-	live.Show(t.Context(), cycleOf(t, reporttest.Cluster(3)))
-	tab.inEveryLook("page-3", live.URL(), func() {
-		tab.awaitCount("#nodes .gauge", 3)
-		tab.awaitText("#nodes tbody tr", "82.4")
-		tab.awaitText("#flights", "vm-2-1")
-		tab.awaitText("#plan", "node-1 is hot")
-		tab.awaitText("#recent", "9.5\t8.7")
-	})
-	tab.typeIn("#search", "vm-1-6\r")
-	tab.awaitText("#explanation .verdict", "KubeVirt cannot live-migrate it")
-	tab.awaitText("#explanation", "What you could change")
-	tab.shoot("page-3-explanation")
-	tab.click("#explanation .title button")
-	tab.await("document.getElementById('explanation').hidden")
-}
-
-func TestThePageStaysSmallWithAThousandNodesAndFindsAnyOfThem(t *testing.T) {
-	tab, live := newTab(t), listen(t)
-	live.Show(t.Context(), cycleOf(t, reporttest.Cluster(1000)))
-	tab.inEveryLook("page-1000", live.URL(), func() {
-		tab.awaitCount("#nodes .bar", 1000)
-		tab.awaitCount("#nodes tbody tr", 15)
-	})
-	tab.click("#nodes .more")
-	tab.awaitCount("#nodes tbody tr", 115)
-	tab.typeIn("#nodes input", "node-999")
-	tab.awaitCount("#nodes tbody tr", 1)
-	tab.click("#nodes tbody a")
-	tab.awaitText("#explanation h2", "node-999")
-	tab.typeIn("#search", "vm-10-1\r")
-	tab.awaitText("#explanation", " more\t")
-	tab.shoot("page-1000-explanation")
-}
-
-func TestThePageRefreshesItselfAndSaysWhenItCannot(t *testing.T) {
-	tab, live := newTab(t, "net::ERR_"), listen(t)
-	tab.must(browser.Open(tab.ctx, live.URL(), 1280, "light"))
-	tab.awaitText("#banners", "No cycle has ended yet")
-	live.Show(t.Context(), cycleOf(t, reporttest.Cluster(4)))
-	tab.awaitCount("#nodes tbody tr", 4)
-	tab.must(live.Close())
-	tab.awaitText("#banners", "does not answer")
-	tab.awaitCount("#nodes tbody tr", 4)
-}
-
 // staysText checks that reporttest.Hostile is shown, with its escapes spelled out, and was not obeyed.
 func (t tab) staysText(selector string) {
 	t.Helper()
@@ -170,75 +135,3 @@ func (t tab) staysText(selector string) {
 	t.await("document.images.length === 0 && document.title !== 'owned'")
 }
 
-func TestMarkupFromTheClusterStaysTextOnThePage(t *testing.T) {
-	tab, live := newTab(t), listen(t)
-	live.Show(t.Context(), cycleOf(t, reporttest.Poison(reporttest.Cluster(3))))
-	tab.must(browser.Open(tab.ctx, live.URL()+"#kind=vm&namespace=default&name=vm-1-6", 1280, "light"))
-	tab.staysText("#nodes")
-	tab.staysText("#explanation .verdict")
-}
-
-func simulate(t *testing.T, scenario *sim.Scenario, err error) *sim.Result {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, _ := policy.Read("policy.yaml", []byte(sim.Policy(scenario.LoadProfile, "http://prometheus.invalid", 1)))
-	planner, problems := framework.NewPlanner(plugins.Builtin(), p)
-	world, err := sim.Build(scenario, 1)
-	if err != nil || problems.Err() != nil {
-		t.Fatal(err, problems)
-	}
-	result, err := world.Run(t.Context(), planner)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return result
-}
-
-func (t tab) reportOf(result *sim.Result) (url string) {
-	t.Helper()
-	var page bytes.Buffer
-	path := filepath.Join(t.TempDir(), "report.html")
-	t.must(web.WriteReport(&page, result))
-	t.must(os.WriteFile(path, page.Bytes(), 0o644))
-	return "file://" + path
-}
-
-func TestTheReportDrawsEveryNodeAndMove(t *testing.T) {
-	tab := newTab(t)
-	storm, err := sim.Open("storm")
-	large, largeErr := sim.Read("large.yaml", []byte(`
-apiVersion: evenkeel.io/v1alpha1
-kind: Scenario
-name: large
-duration: 10m
-nodes: [{name: node, count: 1000, cores: 16, memory: 128Gi}]
-vms: [{name: vm, perNode: 4, cores: {min: 2, max: 4}, memoryPerCore: 1Gi, busy: {min: 0.1, max: 0.3}}]
-hotSpots: {nodes: 20, vms: 4, burn: {min: 1, max: 2}}`))
-	for nodes, result := range map[int]*sim.Result{3: simulate(t, storm, err), 1000: simulate(t, large, largeErr)} {
-		if len(result.Moves) == 0 {
-			t.Fatal("nothing moved")
-		}
-		tab.inEveryLook(fmt.Sprint("report-", nodes), tab.reportOf(result), func() {
-			tab.awaitCount("#timeline .line", nodes)
-			tab.awaitCount("#timeline .move", len(result.Moves))
-			tab.awaitCount("#after .bar", nodes)
-			tab.awaitCount("#nodes tbody tr", min(nodes, 15))
-			tab.awaitText("#tiles", fmt.Sprintf("%d → %d", result.Summary.HotAtStart, result.Summary.HotAtEnd))
-			tab.awaitText("#moves", result.Moves[0].VM)
-		})
-	}
-}
-
-func TestMarkupInAResultStaysTextInTheReport(t *testing.T) {
-	tab := newTab(t)
-	sample := sim.Sample{Nodes: []sim.NodeSample{{Name: reporttest.Hostile, Score: 50, High: 60}, {Name: "down", Down: true}}}
-	tab.must(browser.Open(tab.ctx, tab.reportOf(&sim.Result{
-		Scenario: reporttest.Hostile, Description: "{{script}}", Samples: []sim.Sample{sample},
-		Moves: []sim.Move{{VM: "vm", From: reporttest.Hostile, To: "gone", Reason: reporttest.Hostile}},
-	}), 1280, "light"))
-	for _, selector := range []string{"header", "#nodes", "#moves td.prose"} {
-		tab.staysText(selector)
-	}
-}

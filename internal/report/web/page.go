@@ -13,6 +13,12 @@ import (
 //go:embed assets
 var assets embed.FS
 
+// scripts lists each page's, in the order in which they run.
+var scripts = map[string][]string{
+	"live":   {"elements", "charts", "feed", "columns", "explain", "live"},
+	"report": {"elements", "charts", "report"},
+}
+
 func asset(name string) string {
 	content, err := assets.ReadFile("assets/" + name)
 	if err != nil {
@@ -26,7 +32,10 @@ func asset(name string) string {
 // The data must be JSON with no "<" in it, as encoding/json writes it.
 func assemble(name string, data []byte, connect string) (html, policy string) {
 	style := asset("style.css")
-	script := "'use strict';\n" + asset("elements.js") + asset("charts.js") + asset(name+".js")
+	script := "'use strict';\n"
+	for _, part := range scripts[name] {
+		script += asset(part + ".js")
+	}
 	policy = fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; connect-src %s; base-uri 'none'; form-action 'none'",
 		hashOf(script), hashOf(style), connect)
 	return strings.NewReplacer(

@@ -20,25 +20,31 @@ type simulation struct {
 	High        []float64       `json:"high"`
 	Nodes       []*track        `json:"nodes"`
 	Moves       []simulatedMove `json:"moves"`
+	Ending      []ending        `json:"ending"`
 
-	Migrations int     `json:"migrations"`
-	Evictions  int     `json:"evictions"`
-	Failed     int     `json:"failed"`
-	LowerBound int     `json:"lowerBound"`
-	Stopped    int     `json:"stopped"`
-	MovedTwice int     `json:"movedTwice"`
-	HotAtStart int     `json:"hotAtStart"`
-	HotAtEnd   int     `json:"hotAtEnd"`
-	Balanced   float64 `json:"balanced"`
+	Migrations int `json:"migrations"`
+	Evictions  int `json:"evictions"`
+	Failed     int `json:"failed"`
+	Stopped    int `json:"stopped"`
+	MovedTwice int `json:"movedTwice"`
+	HotAtStart int `json:"hotAtStart"`
+	HotAtEnd   int `json:"hotAtEnd"`
 }
 
 type track struct {
 	Name string `json:"name"`
 	// Scores has one entry for each time, which is nil while the node is down.
-	Scores []*float64 `json:"scores"`
-	WasHot bool       `json:"wasHot,omitempty"`
-	Before *nodeState `json:"before,omitempty"`
-	After  *nodeState `json:"after,omitempty"`
+	Scores  []*float64 `json:"scores"`
+	Periods []period   `json:"periods"`
+	Before  *nodeState `json:"before,omitempty"`
+	After   *nodeState `json:"after,omitempty"`
+}
+
+type period struct {
+	State sim.State `json:"state"`
+	From  float64   `json:"from"`
+	To    float64   `json:"to"`
+	Open  bool      `json:"open,omitempty"`
 }
 
 type nodeState struct {
@@ -77,9 +83,9 @@ func simulationOf(r *sim.Result) simulation {
 	sum := r.Summary
 	s := simulation{
 		Scenario: r.Scenario, Description: r.Description, Seed: r.Seed, LoadProfile: r.LoadProfile,
-		Times: []float64{}, Nodes: []*track{}, Moves: []simulatedMove{},
-		Migrations: sum.Migrations, Evictions: sum.Evictions, Failed: sum.Failed, LowerBound: sum.LowerBound, Stopped: sum.Stopped,
-		MovedTwice: sum.MovedTwice, HotAtStart: sum.HotAtStart, HotAtEnd: sum.HotAtEnd, Balanced: sum.Balanced.Seconds(),
+		Times: []float64{}, Nodes: []*track{}, Moves: []simulatedMove{}, Ending: endingOf(r),
+		Migrations: sum.Migrations, Evictions: sum.Evictions, Failed: sum.Failed, Stopped: sum.Stopped,
+		MovedTwice: sum.MovedTwice, HotAtStart: sum.HotAtStart, HotAtEnd: sum.HotAtEnd,
 	}
 	tracks := map[string]*track{}
 	for i, sample := range r.Samples {
@@ -87,14 +93,14 @@ func simulationOf(r *sim.Result) simulation {
 		for _, n := range sample.Nodes {
 			t := tracks[n.Name]
 			if t == nil {
-				t = &track{Name: n.Name, Scores: make([]*float64, len(r.Samples))}
+				t = &track{Name: n.Name, Scores: make([]*float64, len(r.Samples)), Periods: []period{}}
 				tracks[n.Name], s.Nodes = t, append(s.Nodes, t)
 			}
 			if n.Down {
 				continue
 			}
 			state := &nodeState{Score: tenths(n.Score), Low: tenths(n.Low), High: tenths(n.High), Pressure: tenths(n.Pressure), VMs: n.VMs, Hot: n.Hot}
-			t.Scores[i], t.WasHot, low, high = new(state.Score), t.WasHot || n.Hot, state.Low, state.High
+			t.Scores[i], low, high = new(state.Score), state.Low, state.High
 			if i == 0 {
 				t.Before = state
 			}
@@ -103,6 +109,10 @@ func simulationOf(r *sim.Result) simulation {
 			}
 		}
 		s.Times, s.Low, s.High = append(s.Times, sample.At.Seconds()), append(s.Low, low), append(s.High, high)
+	}
+	for _, p := range r.Periods {
+		t := tracks[p.Node]
+		t.Periods = append(t.Periods, period{State: p.State, From: p.From.Seconds(), To: p.To.Seconds(), Open: p.Open})
 	}
 	for _, m := range r.Moves {
 		s.Moves = append(s.Moves, simulatedMove{

@@ -1,7 +1,7 @@
 // The drawings of load against the band. Scores are in points, from 0 to 100.
 
 const toneOf = ({score, low, hot}) => hot ? 'hot' : score <= low ? 'cold' : 'warm';
-const roomIn = section => Math.max(240, section.clientWidth - 34);
+const roomIn = id => Math.max(240, (byId(id).clientWidth || byId(id).parentNode.clientWidth) - 34);
 const largest = values => values.reduce((a, b) => Math.max(a, b ?? 0), 0);
 const ceilingOf = values => Math.max(20, Math.ceil((largest(values) + 2) / 10) * 10);
 
@@ -35,14 +35,14 @@ function skyline(nodes, width, ceiling = ceilingOf(nodes.flatMap(n => [n.score, 
   const pitch = (f.right - f.left) / Math.max(1, sorted.length);
   const bar = pitch < 4 ? pitch + 0.5 : Math.min(pitch * 0.75, 56);
   const edge = key => sorted.flatMap((n, i) => [`${f.left + i * pitch},${f.y(n[key])}`, `${f.left + (i + 1) * pitch},${f.y(n[key])}`]);
-  const named = sorted.every(n => n.name.length * 6.5 < pitch);
+  const labelled = sorted.every(n => n.name.length * 6.5 < pitch);
   return s('svg', {width, height, role: 'img', 'aria-label': `The load of ${count(nodes.length, 'node')} against the band`}, f.grid,
     s('polygon', {class: 'band', points: [...edge('high'), ...edge('low').reverse()].join(' ')}),
     sorted.map((n, i) => s('rect',
       {class: `bar ${n.tone}`, x: f.left + (i + 0.5) * pitch - bar / 2, width: bar, y: f.y(n.score), height: f.bottom - f.y(n.score)},
       s('title', {}, `${n.name}: ${points(n.score)}`))),
     s('polyline', {class: 'bound', points: edge('high').join(' ')}),
-    named ? sorted.map((n, i) => s('text', {x: f.left + (i + 0.5) * pitch, y: height - 6, 'text-anchor': 'middle'}, n.name))
+    labelled ? sorted.map((n, i) => s('text', {x: f.left + (i + 0.5) * pitch, y: height - 6, 'text-anchor': 'middle'}, n.name))
       : s('text', {x: f.left, y: height - 6}, `${count(nodes.length, 'node')}, the busiest first`));
 }
 
@@ -50,8 +50,12 @@ function skyline(nodes, width, ceiling = ceilingOf(nodes.flatMap(n => [n.score, 
 const pathOf = (times, values, x, y) =>
   values.map((value, i) => value == null ? '' : `${values[i - 1] == null ? 'M' : 'L'}${x(times[i])},${y(value)}`).join('');
 
-function bandOver({times, low, high}, x, y) {
+// areaOf shades what lies between two series.
+function areaOf(kind, times, lower, upper, x, y) {
   const edge = values => values.map((value, i) => `${x(times[i])},${y(value)}`);
-  return [s('polygon', {class: 'band', points: [...edge(high), ...edge(low).reverse()].join(' ')}),
-    s('polyline', {class: 'bound', points: edge(high).join(' ')})];
+  return s('polygon', {class: kind, points: [...edge(upper), ...edge(lower).reverse()].join(' ')});
 }
+
+// legend names marks. An entry is [class of the swatch, text, its colour if the class has none].
+const legend = entries => h('div', {class: 'legend small'}, entries.map(([kind, text, colour]) =>
+  h('span', {}, h('i', {class: kind, style: colour ? {'--tone': colour} : {}}), text)));

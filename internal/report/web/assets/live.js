@@ -1,212 +1,115 @@
-// The live page. It asks for the status every few seconds, and redraws when a new cycle has ended.
+// The live page: the header, and the sections that show the last cycle.
 
-const refreshMillis = 2000;
-const modes = {Acting: ['acting', 'warm'], DryRun: ['dry run', 'cold'], Paused: ['paused', 'hot'], Blocked: ['blocked', 'hot'], Waiting: ['waiting', 'unknown']};
-let current = null, currentTag = null, lastError = null;
-let nodeFilter = () => true;
-
-async function ask(path, query = {}) {
-  const response = await fetch(`api/v1alpha1/${path}?${new URLSearchParams(query)}`, {signal: AbortSignal.timeout(60000)});
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return {body, tag: response.headers.get('ETag')};
-}
-
-const link = ({kind, namespace = '', name}, ...text) => h('a', {href: `#${new URLSearchParams({kind, namespace, name})}`}, text);
-const nodeLink = name => name ? link({kind: 'Node', name}, name) : muted('any');
-const subjectLink = subject => link(subject, muted(subject.kind.toLowerCase(), ' '), subject.namespace && `${subject.namespace}/`, subject.name);
-const reasonLine = reason => h('div', {}, chip(reason.code, 'unknown'), reason.message);
-const reasonLines = (reasons, otherwise) => reasons?.length ? reasons.map(reasonLine) : chip(otherwise, 'warm');
-const ago = time => time ? span((Date.now() - new Date(time)) / 1000) : '–';
-const excess = node => node.scores ? node.scores[0].now - node.scores[0].high : node.class ? 0 : -1000;
+const modes = {
+  Acting: ['acting', 'warm'], DryRun: ['dry run', 'cold'], OutsideWindow: ['outside its windows', 'unknown'],
+  Paused: ['paused', 'hot'], Blocked: ['blocked', 'hot'], Waiting: ['waiting', 'unknown'],
+};
 const banner = (tone, ...text) => h('p', {class: `banner ${tone}`}, text);
+// Nodes that are down come first, then those that are furthest over their band.
+const urgency = n => n.notReady ? 1000 : n.scores ? n.scores[0].now - n.scores[0].high : n.class ? 0 : -1000;
 
-function taintChip(taint) {
-  const ours = /^(evenkeel\.io|nodeutilization\.descheduler\.openshift\.io)\/.*=evenkeel:PreferNoSchedule$/.test(taint);
-  return chip(ours ? `soft taint: ${taint.split('=')[0].split('/').at(-1)}` : taint, '', taint);
-}
-
-const nodeColumns = [
-  ['Node', n => nodeLink(n.name)],
-  ['Class', n => n.class ? chip(n.class, n.class, `in profile ${n.profile}`) : muted('–')],
-  ['Load against the band', ({scores: [first] = [], class: tone}) => first && gauge({...first, from: first.now, to: first.predicted, tone})],
-  ['Now', n => points(n.scores?.[0].now), 'number'],
-  ['Planned', n => points(n.scores?.[0].predicted), 'number'],
-  ['CPU', n => n.used ? points(n.used.cpu) : muted(points(n.requested.cpu), ' req.'), 'number'],
-  ['Memory', n => n.used ? points(n.used.memory) : muted(points(n.requested.memory), ' req.'), 'number'],
-  ['Pressure', n => points(n.pressure), 'number'],
-  ['Taints and blockers', n => [
-    n.notReady && chip('not ready', 'hot'), n.cordoned && chip('cordoned', 'unknown'), n.taints?.map(taintChip),
-    n.blockers?.map(b => chip(b.count ? `${b.code} × ${b.count}` : b.code, 'unknown', b.message)),
-  ], 'prose'],
-];
-const routeColumns = [['Workload', subjectLink], ['From', m => nodeLink(m.from)], ['To', m => nodeLink(m.to)]];
-const planColumns = [
-  ...routeColumns,
-  ['Action', m => m.action],
-  ['Gain', m => points(m.gain), 'number'],
-  ['Cost', m => points(m.cost), 'number'],
-  ['Reason', m => [m.reason, m.hold && reasonLine(m.hold)], 'prose'],
-];
-const stayColumns = [['Workload', subjectLink], ['Node', stay => nodeLink(stay.node)], ['Reasons', stay => stay.reasons.map(reasonLine), 'prose']];
-
-// The filter is made once, so that a refresh does not take the cursor out of it.
-const [nodeChart, nodeList] = [h('div'), h('div')];
-const nodeFilterBox = filterBox('Filter nodes', holds => { nodeFilter = holds; drawNodeList(); });
-fill(byId('nodes'), title('Nodes', 'in points; the band is shaded, and the mark is where the plan leads', nodeFilterBox), nodeChart, nodeList);
-
-shownRows.set('queue', 5);
-
-function drawNodeList() {
-  const nodes = current.plan.nodes.filter(n => nodeFilter([n.name, n.class, n.profile, ...n.taints ?? [], ...n.blockers?.map(b => b.code) ?? []]));
-  fill(nodeList, table('nodes', nodeColumns, nodes.sort((a, b) => excess(b) - excess(a)), 'No node matches.'));
-}
-
-function drawTiles({plan, inFlight, recent}) {
-  const named = test => new Set(plan.nodes.filter(test).map(n => n.name)).size;
+function drawTiles({plan, inFlight, recent, mode}) {
+  const nodes = test => new Set(plan.nodes.filter(test).map(n => n.name)).size;
+  const [hot, unknown, down] = ['hot', 'unknown', 'down'].map(state => nodes(n => stateOf(n) === state));
   const scores = plan.nodes.filter(n => n.scores).map(n => n.scores[0].now);
-  const [hot, unknown] = [named(n => n.class === 'hot'), named(n => n.class === 'unknown')];
   const failed = recent.filter(m => m.state === 'Failed').length;
   fill(byId('tiles'),
-    tile('Hot nodes', scores.length ? whole(hot) : '–', [`of ${count(named(() => true), 'node')}`, unknown > 0 && `; ${whole(unknown)} unknown`],
-      hot ? 'hot' : unknown ? 'unknown' : 'warm'),
+    tile('Hot nodes', scores.length ? whole(hot) : '–',
+      [`of ${count(nodes(() => true), 'node')}`, down > 0 && `; ${whole(down)} down`, unknown > 0 && `; ${whole(unknown)} unknown`],
+      hot ? 'hot' : unknown || down ? 'unknown' : 'warm'),
     tile('Busiest node', scores.length ? points(largest(scores)) : '–',
       scores.length ? `the mean is ${points(scores.reduce((a, b) => a + b) / scores.length)}` : 'no node is scored'),
     tile('In flight', whole(inFlight.length), 'moves under way'),
-    tile('Planned', whole(plan.moves.length), 'moves in the last cycle'),
+    tile('Planned', whole(plan.moves.length), mode === 'Acting' ? 'moves in the last cycle' : 'moves; none is started'),
     tile('Moved lately', whole(recent.length - failed), `${whole(failed)} failed`));
 }
 
-function drawCycle() {
-  byId('cycle').hidden = !current?.plan;
-  if (!current?.plan) return;
-  const {plan, inFlight, recent, mode} = current;
-  drawTiles(current);
-  const scored = plan.nodes.filter(n => n.scores).map(n => ({name: n.name, ...n.scores[0], score: n.scores[0].now, tone: n.class}));
-  nodeFilterBox.hidden = plan.nodes.length <= pageRows;
-  fill(nodeChart, scored.length > pageRows && skyline(scored, roomIn(byId('nodes'))));
-  drawNodeList();
+function drawNodes({nodes}) {
+  const scored = nodes.filter(n => n.scores).map(n => ({name: n.name, ...n.scores[0], score: n.scores[0].now, tone: n.class}));
+  const matching = filtered('nodes', nodes, n => [n.name, stateOf(n), n.profile, ...n.taints ?? [], ...n.blockers?.map(b => b.code) ?? []]);
+  section('nodes', title('Nodes', 'in points; the band is shaded, and the mark is where the plan leads', filterBox('nodes', 'Filter nodes', nodes)),
+    scored.length > pageRows && skyline(scored, roomIn('nodes')),
+    table('nodes', nodeColumns(nodes), matching.sort((a, b) => urgency(b) - urgency(a)), {empty: 'No node matches.', keyOf: nodeKey}),
+    softTaintKey(nodes));
+}
 
-  byId('flights').hidden = !inFlight.length;
-  fill(byId('flights'), title('In flight', 'their load counts at the destination already'), table('flights', [
+function drawMoves({plan, inFlight, mode}) {
+  section('flights', inFlight.length > 0 && [title('In flight', 'their load counts at the destination already'), table('flights', [
     ...routeColumns,
-    ['For', m => ago(m.started), 'number'],
+    ['For', m => clock(m.started), 'number'],
     ['Reason', m => [m.state === 'Stuck' && chip('stuck', 'hot'), m.detail || m.reason || muted('begun by somebody else')], 'prose'],
-  ], inFlight));
-  fill(byId('plan'), title('Plan', mode === 'Acting' ? 'what the last cycle decided' : 'what would be done next'),
-    table('plan', planColumns, plan.moves, 'Nothing to move.'));
-  byId('queue').hidden = !plan.stays;
-  fill(byId('queue'), title('Next in line', 'held back only by a limit'), table('queue', stayColumns, plan.stays ?? []));
-  fill(byId('recent'), title('Recent moves', 'gain is the relief of the source, as predicted and as the readings then showed'), table('recent', [
-    ['Ended', m => `${ago(m.ended)} ago`, 'number'],
-    ...routeColumns,
-    ['Predicted', m => points(m.gain), 'number'],
-    ['Observed', m => points(m.observedGain), 'number'],
-    ['Outcome', m => m.state === 'Failed' ? [chip('failed', 'hot'), m.detail] : [chip('done', 'warm'), m.reason], 'prose'],
-  ], recent, 'None yet.'));
+  ], inFlight, {keyOf: addressOf})]);
+  section('plan', title('Plan', mode === 'Acting' ? 'what the last cycle decided' : 'what would be done; none of it is started'),
+    table('plan', planColumns, plan.moves, {empty: 'Nothing to move.', keyOf: addressOf}));
+
+  // The workload that met a limit need not be the next to go, so only its node is named.
+  const acts = stay => mode === 'Acting' && !plan.holds?.some(hold => hold.profile === stay.profile);
+  const queue = [...Map.groupBy(plan.stays?.filter(acts) ?? [], stay => stay.node).values()].map(stays => stays[0]);
+  section('queue', queue.length > 0 && [
+    title('More to move', 'these nodes wait for a limit; each cycle chooses the workloads afresh'),
+    table('queue', [['Node', stay => nodeLink(stay.node)], ['Limit', stay => stay.reasons.map(reasonLine), 'prose']], queue, {keyOf: stay => stay.node, first: 5}),
+  ]);
+}
+
+function drawWaits({waits}) {
+  section('waits', waits && [title('VMs that wait most', 'time in which a VM was ready to run, and had no CPU'), table('waits', [
+    ['VM', subjectLink],
+    ['Waits', w => `${Math.round(100 * w.share)}% of its time`, 'number'],
+    ['Cores waited for', w => w.cpuWait.toFixed(2), 'number'],
+    ['Cores used', w => w.cpu.toFixed(2), 'number'],
+    ['Node', w => nodeLink(w.node), 'prose'],
+  ], waits, {keyOf: addressOf, first: 5})]);
+}
+
+function drawRecord() {
+  const moves = endedMoves(feed.record), helped = moves.filter(m => m.helped === 'yes').length;
+  const matching = filtered('record', moves, m => [pathTo(m), m.from, m.to, outcomeOf(m)[0], m.reason]);
+  section('record',
+    title('Record of moves', moves.length > 0 && `${whole(helped)} of the last ${whole(moves.length)} helped`,
+      filterBox('record', 'Filter moves', moves)),
+    table('record', recordColumns, matching, {empty: 'None.', keyOf: recordKey, first: 10}));
+}
+
+function drawBanners({why, policyError, plan, mode}) {
+  fill(byId('banners'),
+    why && banner('', why),
+    mode === 'Acting' && plan.holds?.map(hold => banner('', `Some moves are only planned: ${hold.reason.message}.`)),
+    policyError && banner('hot', `The policy was refused: ${policyError}`),
+    plan?.failures?.map(f => banner('hot', `${f.plugin} failed in profile ${f.profile}: ${f.message}`)),
+    plan?.notes?.slice(0, 5).map(note => banner('', reasonLine(note.reason))));
+}
+
+function draw() {
+  const {status} = feed;
+  if (!status) return;
+  drawBanners(status);
+  drawExplanation();
+  byId('cycle').hidden = !status.plan;
+  if (!status.plan) return;
+  drawTiles(status);
+  drawNodes(status.plan);
+  drawMoves(status);
+  drawWaits(status);
+  drawRecord();
 }
 
 function drawHeader() {
-  const plan = current?.plan;
-  const overdue = plan && Date.now() - new Date(plan.time) > 1000 * (60 + 3 * (current.intervalSeconds ?? 0));
-  if (current) fill(byId('mode'), chip(...modes[current.mode]));
-  fill(byId('age'), plan && `last cycle ${ago(plan.time)} ago`);
-  const banners = h('div', {},
-    lastError && banner('hot', `The descheduler does not answer, so this may be out of date: ${lastError}`),
-    !lastError && overdue && banner('hot', 'No cycle has ended for a while, so this is out of date. See the log.'),
-    current?.why && banner('', current.why),
-    current?.policyError && banner('hot', `The policy was refused: ${current.policyError}`),
-    plan?.failures?.map(f => banner('hot', `${f.plugin} failed in profile ${f.profile}: ${f.message}`)),
-    plan?.notes?.slice(0, 5).map(note => banner('', reasonLine(note.reason))));
-  // A screen reader announces every change here.
-  if (banners.textContent !== byId('banners').textContent) fill(byId('banners'), banners);
-}
-
-// groupDestinations joins a large cluster's nodes by their codes, with the first one's sentences for an example.
-function groupDestinations(destinations) {
-  const groups = new Map();
-  for (const {node, reasons = []} of destinations) {
-    const key = destinations.length > pageRows ? reasons.map(r => r.code).join() : node;
-    if (!groups.has(key)) groups.set(key, {node, reasons, others: -1});
-    groups.get(key).others++;
-  }
-  return [...groups.values()].sort((a, b) => a.reasons.length - b.reasons.length);
-}
-
-const withCode = text => text.split('`').map((part, i) => i % 2 ? h('code', {}, part) : part);
-
-function explanationOf(e) {
-  const part = (heading, columns, items) => items?.length > 0 && [h('h3', {}, heading), table(`explain ${heading}`, columns, items)];
-  return [
-    h('p', {class: 'verdict'}, e.verdict),
-    e.nodes && table('explain nodes', nodeColumns, e.nodes),
-    part('What you could change', [['Reason', a => chip(a.code, 'unknown', a.meaning)], ['Change', a => withCode(a.change), 'prose']], e.advice),
-    part('Moves', planColumns, e.moves),
-    part('Picked, but staying', stayColumns, e.stays),
-    e.profiles?.map(p => [
-      part(`May it move, in profile ${p.profile}?`,
-        [['Asked', g => [g.name, ' ', muted(g.point)]], ['Verdict', g => reasonLines(g.reasons, 'yes'), 'prose']], p.gates),
-      part(`Where could it go, in profile ${p.profile}?`,
-        [['Node', d => [nodeLink(d.node), d.others > 0 && muted(` and ${whole(d.others)} more`)]], ['Verdict', d => reasonLines(d.reasons, 'fits'), 'prose']],
-        groupDestinations(p.destinations ?? [])),
-    ]),
-  ];
-}
-
-// The subject is in the address, so that an explanation can be linked to.
-async function explain() {
-  const asked = location.hash, section = byId('explanation');
-  const subject = Object.fromEntries(new URLSearchParams(asked.slice(1)));
-  if (!subject.kind || !subject.name) {
-    section.hidden = true;
-    return;
-  }
-  const content = await ask('explain', subject).then(({body}) => explanationOf(body), error => h('p', {class: 'verdict'}, error.message));
-  if (asked !== location.hash) return;
-  const heading = `${subject.kind} ${subject.namespace ? `${subject.namespace}/` : ''}${subject.name}`;
-  fill(section, title(heading, '', h('button', {click: () => { location.hash = ''; }}, 'Close')), content).hidden = false;
-}
-
-async function search() {
-  const [input, list] = [byId('search'), byId('matches')], q = input.value.trim();
-  const found = q && await ask('search', {q}).then(
-    ({body}) => body.matches.length ? body.matches.map(subjectLink) : muted('No VM, pod or node matches.'), error => muted(error.message));
-  if (q === input.value.trim()) fill(list, found).hidden = !q;
+  const stale = staleness(), {status} = feed;
+  fill(byId('mode'), stale ? chip('stale', 'hot') : status && chip(...modes[status.mode]));
+  fill(byId('age'), status?.plan && `last cycle ${span(cycleAge())} ago`);
+  section('stale', stale && banner('hot', stale));
+  document.body.classList.toggle('stale', !!stale);
+  if (status?.plan) tick();
 }
 
 async function refresh() {
-  try {
-    const {body, tag} = await ask('status');
-    lastError = null;
-    if (!tag || tag !== currentTag) {
-      [current, currentTag] = [body, tag];
-      drawCycle();
-      explain();
-    }
-  } catch (error) {
-    lastError = error.message;
+  if (feed.askedAt === null && (!document.hidden || !feed.status) && await poll()) {
+    draw();
+    explain();
   }
   drawHeader();
 }
 
-byId('search').addEventListener('input', search);
-byId('search').addEventListener('keydown', async ({key}) => {
-  if (key === 'Enter') {
-    await search();
-    byId('matches').querySelector('a')?.click();
-  }
-});
-addEventListener('keydown', ({key}) => { if (key === 'Escape') byId('matches').hidden = true; });
-addEventListener('click', ({target}) => { if (target !== byId('search')) byId('matches').hidden = true; });
-addEventListener('hashchange', async () => {
-  await explain();
-  if (!byId('explanation').hidden) byId('explanation').focus();
-});
-onResize(drawCycle);
-
-(async () => {
-  for (;;) {
-    if (!document.hidden || !current) await refresh();
-    await new Promise(resolve => setTimeout(resolve, refreshMillis));
-  }
-})();
+refresh();
+setInterval(refresh, pollMillis);
+document.addEventListener('visibilitychange', refresh);

@@ -3,102 +3,192 @@
 const run = JSON.parse(byId('data').textContent);
 const duration = Math.max(1, run.times.at(-1) ?? 0);
 const ceiling = ceilingOf([...run.nodes.map(n => largest(n.scores)), ...run.high]);
-const nodesByName = new Map(run.nodes.map(n => [n.name, Object.assign(n, {left: 0, arrived: 0})]));
-for (const move of run.moves.filter(m => !m.failed)) {
-  if (nodesByName.has(move.from)) nodesByName.get(move.from).left++;
-  if (nodesByName.has(move.to)) nodesByName.get(move.to).arrived++;
-}
-const roleOf = node => node.wasHot ? 'hot' : node.arrived ? 'cold' : 'idle';
+const mostLines = 6;
 
-function scoreAt(name, time) {
-  const scores = nodesByName.get(name)?.scores ?? [];
-  const i = Math.max(0, run.times.findLastIndex(t => t <= time));
-  if (scores[i] == null || scores[i + 1] == null) return scores[i];
-  return scores[i] + (scores[i + 1] - scores[i]) * (time - run.times[i]) / (run.times[i + 1] - run.times[i]);
+const periodsOf = (node, state) => node.periods.filter(p => p.state === state);
+const lengthOf = periods => periods.reduce((sum, p) => sum + p.to - p.from, 0);
+const movesFrom = Map.groupBy(run.moves, m => m.from);
+
+// The nodes that were in trouble for longest come first, then those that something befell, then the busiest.
+const ranked = run.nodes
+  .map(node => ({...node, trouble: lengthOf([...periodsOf(node, 'hot'), ...periodsOf(node, 'contended')]), peak: largest(node.scores)}))
+  .sort((a, b) => b.trouble - a.trouble || b.periods.length - a.periods.length || b.peak - a.peak);
+
+// stretchesOf returns the times at which some node was in a state.
+function stretchesOf(state) {
+  const stretches = [];
+  for (const p of run.nodes.flatMap(n => periodsOf(n, state).map(p => ({...p, node: n.name}))).sort((a, b) => a.from - b.from)) {
+    if (!(stretches.at(-1)?.to >= p.from)) stretches.push({state, from: p.from, to: p.to, nodes: new Set()});
+    const last = stretches.at(-1);
+    last.to = Math.max(last.to, p.to);
+    last.open ||= p.open;
+    last.nodes.add(p.node);
+  }
+  return stretches;
 }
 
-function timeline(width) {
-  const few = run.nodes.length <= 6, height = 300, f = frame(width, height, ceiling, few ? 90 : 16);
-  const x = time => +(f.left + Math.min(1, time / duration) * (f.right - f.left)).toFixed(1);
-  const step = [10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 43200, 86400].find(t => duration / t < width / 80) ?? duration / 4;
+const bursts = stretchesOf('hot');
+const allNodes = {name: 'Any node', periods: [...bursts, ...stretchesOf('contended')]};
+
+// events are what befell the nodes, with those that it befell at once together.
+const events = (() => {
+  const verbs = {down: ['failed', 'recovered'], cordoned: ['cordoned', 'uncordoned'], absent: [null, 'joined']};
+  const each = run.nodes.flatMap(n => n.periods.flatMap(p =>
+    [p.from, !p.open && p.to].map((at, i) => ({at, verb: verbs[p.state]?.[i], node: n.name})).filter(e => e.verb && e.at !== false)));
+  return [...Map.groupBy(each, e => `${e.at} ${e.verb}`).values()]
+    .map(group => ({...group[0], text: `${some(group.map(e => e.node))} ${group[0].verb}`}))
+    .sort((a, b) => a.at - b.at);
+})();
+
+function burstLine({from, to, open, nodes}) {
+  const moves = run.moves.filter(m => m.start >= from && m.start <= to && nodes.has(m.from)).length;
+  return `${some([...nodes])} ${open ? 'hot until the end' : `hot for ${span(to - from)}`}, with ${count(moves, 'move')} off ${nodes.size > 1 ? 'them' : 'it'}`;
+}
+
+function summary() {
+  if (!bursts.length) return 'No node was ever hot.';
+  const ended = bursts.filter(b => !b.open), longest = span(largest(ended.map(b => b.to - b.from)));
+  return [
+    ended.length === 1 && `1 burst of heat was over in ${longest}. `,
+    ended.length > 1 && `${count(ended.length, 'burst')} of heat were each over in ${longest} or less. `,
+    run.hotAtEnd ? `${count(run.hotAtEnd, 'node')} ${run.hotAtEnd > 1 ? 'are' : 'is'} still hot at the end.` : 'No node is hot at the end.',
+  ];
+}
+
+function whyStillHot({class: seen, score, reasons = [], stays = []}) {
+  const byCode = [...Map.groupBy(stays, stay => stay.reasons[0].code).values()];
+  const why = [
+    ...reasons.map(reasonLine),
+    ...byCode.map(group => reasonLine({...group[0].reasons[0], message: `${some(group.map(stay => stay.name), 1)}: ${group[0].reasons[0].message}`})),
+  ];
+  if (why.length) return why;
+  if (!seen) return 'No balancer of the policy assesses it.';
+  if (seen === 'hot') return 'It was being relieved when the run ended.';
+  return `The policy does not count it as hot: its readings put it at ${points(score.now)}, and its threshold is ${points(score.high)}.`;
+}
+
+function drawStory() {
+  const lines = [...events, ...bursts.map(b => ({at: b.from, text: burstLine(b)}))].sort((a, b) => a.at - b.at);
+  section('story', title('What happened'), h('p', {class: 'verdict'}, summary()),
+    run.ending.length > 0 && table('ending', [['Still hot', e => named(e.node)], ['Why', whyStillHot, 'prose']], run.ending, {first: 5}),
+    lines.length > 0 && table('story', [['At', line => span(line.at), 'number'], ['Event', line => line.text, 'prose']], lines, {first: 12}));
+}
+
+// timeAxis returns the scale of time between two edges, and its labels.
+function timeAxis(left, right, baseline) {
+  const x = time => +(left + Math.min(1, time / duration) * (right - left)).toFixed(1);
+  const step = [10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 43200, 86400, 172800].find(t => duration / t < (right - left) / 60) ?? duration / 4;
+  const anchor = t => t === 0 ? 'start' : x(t) > right - 20 ? 'end' : 'middle';
   const ticks = Array.from({length: Math.floor(duration / step) + 1}, (_, i) => i * step);
-  const paint = node => few ? {style: {'--tone': `var(--series-${run.nodes.indexOf(node)})`}} : {};
-  const layers = ['idle', 'cold', 'hot'].flatMap(role => run.nodes.filter(n => roleOf(n) === role));
-
-  let floor = -Infinity;
-  const labels = few && run.nodes.filter(n => n.after).sort((a, b) => b.after.score - a.after.score).map(n => {
-    floor = Math.max(f.y(n.after.score) - 2, floor + 13);
-    return s('text', {class: 'label', x: f.right + 6, y: floor, ...paint(n)}, n.name);
-  });
-  const radius = run.moves.length > 60 ? 2 : 3.5;
-  const marks = run.moves.map(m => {
-    const [leaving, arriving] = [scoreAt(m.from, m.start), scoreAt(m.to, m.end)];
-    return s('g', {}, s('title', {}, `${span(m.start)}: ${m.name} from ${m.from} to ${m.to}${m.failed ? ', failed' : ''}`),
-      s('line', {class: 'tick', x1: x(m.start), x2: x(m.start), y1: f.bottom, y2: f.bottom - 7}),
-      leaving != null && s('circle', {class: m.failed ? 'move failed' : 'move', cx: x(m.start), cy: f.y(leaving), r: radius}),
-      arriving != null && !m.failed && m.end >= m.start && s('circle', {class: 'arrival', cx: x(m.end), cy: f.y(arriving), r: radius * 0.7}));
-  });
-  return s('svg', {width, height, role: 'img', 'aria-label': 'Each node\'s load over time'}, f.grid, bandOver(run, x, f.y),
-    ticks.map(t => s('text', {x: x(t), y: height - 6, 'text-anchor': 'middle'}, span(t))),
-    layers.map(n => s('path', {class: `line ${roleOf(n)} ${run.nodes.length > 30 ? 'crowd' : ''}`, d: pathOf(run.times, n.scores, x, f.y), ...paint(n)},
-      s('title', {}, n.name))),
-    labels, marks);
+  return {x, labels: ticks.map(t => s('text', {x: x(t), y: baseline, 'text-anchor': anchor(t)}, span(t)))};
 }
 
-function sparkline(node) {
-  const [width, height] = [260, 34];
-  const x = time => +(time / duration * width).toFixed(1), y = value => +(height - 2 - value / ceiling * (height - 4)).toFixed(1);
-  return s('svg', {width, height, role: 'img', 'aria-label': 'Load over time'}, bandOver(run, x, y),
-    s('path', {class: `line ${roleOf(node)}`, d: pathOf(run.times, node.scores, x, y)}));
+const moveTick = (m, x, y1, y2) => s('line', {class: m.failed ? 'tick hot' : 'tick', x1: x(m.start), x2: x(m.start), y1, y2},
+  s('title', {}, `${span(m.start)}: ${m.name} from ${m.from} to ${m.to}${m.failed ? ', failed' : ''}`));
+
+// eventMarks labels each event that there is room for. All are listed under "What happened".
+function eventMarks(x, f) {
+  let free = 0;
+  return events.map(e => {
+    const width = e.verb.length * 6.5, left = Math.min(x(e.at) + 3, f.right - width), fits = left >= free;
+    if (fits) free = left + width;
+    return s('g', {}, s('title', {}, `${span(e.at)}: ${e.text}`),
+      s('line', {class: 'event', x1: x(e.at), x2: x(e.at), y1: 0, y2: f.bottom}), fits && s('text', {x: left, y: 9}, e.verb));
+  });
 }
 
-function drawCharts() {
-  const key = run.nodes.length > 6 && h('span', {}, chip('was hot', 'hot'), chip('received', 'cold'), chip('others'));
-  fill(byId('timeline'),
-    title('Load over time', 'The band is shaded, and a node above it is hot. ○ a workload leaves, ● it arrives.', key),
-    timeline(roomIn(byId('timeline'))));
+const scoresAt = run.times.map((_, i) => run.nodes.map(n => n.scores[i]).filter(score => score != null));
+// spread is the lowest and the highest score at each time.
+const spread = [scoresAt.map(scores => Math.min(largest(scores), ...scores)), scoresAt.map(largest)];
+
+function drawTimeline() {
+  const width = roomIn('timeline'), height = 280, f = frame(width, height, ceiling), {x, labels} = timeAxis(f.left, f.right, height - 6);
+  const many = run.nodes.length > mostLines, lines = many ? ranked.slice(0, mostLines) : run.nodes;
+  const colour = i => `var(--series-${i})`;
+  const whileHot = node => node.scores.map((score, i) => periodsOf(node, 'hot').some(p => p.from <= run.times[i] && (p.open || run.times[i] < p.to)) ? score : null);
+  section('timeline',
+    title('Load over time', 'A node is hot while it is over the band.'),
+    s('svg', {width, height, role: 'img', 'aria-label': 'Load over time'}, f.grid, labels,
+      many && areaOf('spread', run.times, ...spread, x, f.y), areaOf('band', run.times, run.low, run.high, x, f.y),
+      s('path', {class: 'bound', d: pathOf(run.times, run.high, x, f.y)}), eventMarks(x, f),
+      lines.map(n => s('path', {class: 'line hot', d: pathOf(run.times, whileHot(n), x, f.y)})),
+      lines.map((n, i) => s('path', {class: 'line node', d: pathOf(run.times, n.scores, x, f.y), style: {'--tone': colour(i)}}, s('title', {}, n.name))),
+      run.moves.map(m => moveTick(m, x, f.bottom, f.bottom - 7))),
+    legend([...lines.map((n, i) => ['line', n.name, colour(i)]), ...many ? [['spread', `all ${count(run.nodes.length, 'node')}`]] : []]),
+    legend([['band', 'the band'], ['hot', 'hot'], ['tick', 'a move'], ['tick hot', 'a failed move']]));
+}
+
+function drawPeriods() {
+  const room = roomIn('periods'), longestName = largest(run.nodes.map(n => n.name.length));
+  const width = innerWidth <= 700 ? room : room - Math.min(280, 32 + 7 * Math.max(8, longestName));
+  const {x, labels} = timeAxis(0, width, 11);
+  // Contention takes the lower part of a lane, and a cordon the upper edge, so that neither hides heat.
+  const layers = {absent: [0, 18], down: [0, 18], hot: [0, 18], contended: [10, 8], cordoned: [0, 5]};
+  const bar = (p, [y, height]) => s('rect', {class: `period ${p.state}`, x: Math.min(x(p.from), width - 2), width: Math.max(2, x(p.to) - x(p.from)), y, height},
+    s('title', {}, `${p.state} from ${span(p.from)} to ${p.open ? 'the end' : span(p.to)}`));
+  const lane = node => h('div', {class: 'lane', 'data-key': node.name}, h(node === allNodes ? 'strong' : 'span', {}, node.name),
+    s('svg', {width, height: 22, role: 'img', 'aria-label': `hot for ${span(lengthOf(periodsOf(node, 'hot')))}`}, s('rect', {class: 'track', width, height: 18}),
+      Object.entries(layers).map(([state, layer]) => periodsOf(node, state).map(p => bar(p, layer))),
+      movesFrom.get(node.name)?.map(m => moveTick(m, x, 18, 22))));
+  const [nodes, more] = paged('periods', filtered('periods', ranked, n => [n.name, ...n.periods.map(p => p.state)]));
+  section('periods', title('When each node was hot', 'the longest in trouble first', filterBox('periods', 'Filter by name or state', ranked)),
+    legend([['hot', 'hot'], ['contended', 'contended: over 85% of CPU'], ['cordoned', 'cordoned'], ['down', 'down'], ['absent', 'yet to join'], ['tick', 'a workload leaves']]),
+    h('div', {class: 'lane axis'}, h('span'), s('svg', {width, height: 14, 'aria-hidden': true}, labels)),
+    lane(allNodes), nodes.length ? nodes.map(lane) : muted('No node matches.'), more);
+}
+
+function drawSkylines() {
   for (const [id, heading] of [['before', 'Before'], ['after', 'After']]) {
     const nodes = run.nodes.filter(n => n[id]).map(n => ({name: n.name, ...n[id], tone: toneOf(n[id])}));
-    fill(byId(id), title(heading, `busiest node at ${points(largest(nodes.map(n => n.score)))}`), skyline(nodes, roomIn(byId(id)), ceiling));
+    section(id, title(heading, `busiest node at ${points(largest(nodes.map(n => n.score)))}`), skyline(nodes, roomIn(id), ceiling));
   }
 }
 
-// listing fills a section with a table that can be filtered once it is long.
-function listing(id, heading, hint, columns, items, textsOf) {
-  const holder = h('div');
-  const draw = holds => fill(holder, table(id, columns, items.filter(item => holds(textsOf(item))), items.length ? 'Nothing matches.' : 'None.'));
-  fill(byId(id), title(heading, hint, items.length > pageRows && filterBox(`Filter ${id}`, draw)), draw(() => true));
-}
-
 const change = (node, show) => `${node.before ? show(node.before) : '–'} → ${node.after ? show(node.after) : '–'}`;
+const fateOf = node => node.after ? toneOf(node.after) : node.periods.some(p => p.open && p.state === 'absent') ? 'absent' : 'down';
+const nodeColumns = [
+  ['Node', n => named(n.name)],
+  ['At the end', n => chip(fateOf(n), fateOf(n))],
+  ['Before and after', n => n.before && n.after && gauge({...n.after, from: n.before.score, to: n.after.score, tone: toneOf(n.after)}), 'drawing'],
+  ['Hot for', n => span(lengthOf(periodsOf(n, 'hot'))), 'number'],
+  ['Contended for', n => span(lengthOf(periodsOf(n, 'contended'))), 'number'],
+  ['Load', n => change(n, state => points(state.score)), 'number'],
+  ['Pressure', n => change(n, state => points(state.pressure)), 'number'],
+  ['VMs', n => change(n, state => state.vms), 'number'],
+];
+
+const outcomeOf = m => m.evicted ? 'evicted' : m.failed ? 'failed' : m.end >= duration ? 'unfinished' : 'migrated';
+const moveColumns = [
+  ['At', m => span(m.start), 'number'],
+  ['Workload', m => named(m.name)],
+  ['Outcome', m => chip(outcomeOf(m), m.failed ? 'hot' : '')],
+  ['From', m => named(m.from), 'titled'],
+  ['To', m => named(m.to || '–'), 'titled'],
+  ['Took', m => span(m.end - m.start), 'number'],
+  ['Gain', m => points(m.gain), 'number'],
+  ['Reason', m => m.reason, 'prose'],
+];
+
+function draw() {
+  drawStory();
+  drawTimeline();
+  drawPeriods();
+  drawSkylines();
+  section('nodes', title('Nodes', 'the longest in trouble first', filterBox('nodes', 'Filter nodes', ranked)),
+    table('nodes', nodeColumns, filtered('nodes', ranked, n => [n.name, fateOf(n)]), {empty: 'No node matches.'}));
+  section('moves', title('Moves', 'gain is the relief of the source that was predicted, in points', filterBox('moves', 'Filter moves', run.moves)),
+    table('moves', moveColumns, filtered('moves', run.moves, m => [m.name, m.from, m.to, outcomeOf(m), m.reason]), {empty: 'None.'}));
+}
 
 document.title = `Evenkeel: ${legible(run.scenario)}`;
 fill(byId('scenario'), run.scenario);
 fill(byId('description'), run.description);
-fill(byId('method'), `Simulated with seed ${run.seed}, not measured on a cluster. Load is the true ${run.loadProfile} score, in points; the planner saw only lagging, noisy readings of it.`);
+fill(byId('method'), `Simulated with seed ${run.seed}, not measured on a cluster. Load is the true ${run.loadProfile} score in points, ` +
+  'without noise and spikes. The planner saw only lagging, noisy readings.');
 fill(byId('tiles'),
   tile('Hot nodes', `${whole(run.hotAtStart)} → ${whole(run.hotAtEnd)}`, `of ${count(run.nodes.length, 'node')}`, run.hotAtEnd ? 'hot' : 'warm'),
-  tile('Migrations', whole(run.migrations), [`lower bound ${whole(run.lowerBound)}`, run.evictions > 0 && `; ${count(run.evictions, 'eviction')}`]),
-  tile('Balanced after', run.hotAtEnd ? 'not yet' : span(run.balanced), `of ${span(duration)} simulated`),
-  tile('Moved twice', whole(run.movedTwice), count(run.failed, 'failed migration')),
+  tile('Some node was hot for', span(lengthOf(bursts)), `of ${span(duration)} simulated`),
+  tile('Migrations', whole(run.migrations), [`${whole(run.failed)} failed`, run.evictions > 0 && `; ${count(run.evictions, 'eviction')}`]),
+  tile('Moved twice', whole(run.movedTwice), 'VMs that arrived more than once'),
   tile('VMs stopped', whole(run.stopped), 'by an eviction', run.stopped ? 'hot' : ''));
-drawCharts();
-onResize(drawCharts);
-listing('nodes', 'Nodes', 'the busiest at the start first', [
-  ['Node', n => n.name],
-  ['Over time', sparkline],
-  ['Before and after', n => n.before && n.after && gauge({from: n.before.score, to: n.after.score, low: n.after.low, high: n.after.high, tone: toneOf(n.after)})],
-  ['Load', n => change(n, state => points(state.score)), 'number'],
-  ['Pressure', n => change(n, state => points(state.pressure)), 'number'],
-  ['VMs', n => change(n, state => state.vms), 'number'],
-  ['At the end', n => n.after ? chip(toneOf(n.after), toneOf(n.after)) : chip('down', 'unknown')],
-], run.nodes.toSorted((a, b) => (b.before?.score ?? 0) - (a.before?.score ?? 0)), n => [n.name]);
-listing('moves', 'Moves', 'gain is the relief of the source that was predicted, in points', [
-  ['At', m => span(m.start), 'number'],
-  ['Workload', m => [m.name, ' ', m.evicted && chip('evicted'), m.failed && chip('failed', 'hot')]],
-  ['From', m => m.from],
-  ['To', m => m.to],
-  ['Took', m => m.end >= m.start ? span(m.end - m.start) : '–', 'number'],
-  ['Gain', m => points(m.gain), 'number'],
-  ['Reason', m => m.reason, 'prose'],
-], run.moves, m => [m.name, m.from, m.to]);
+draw();

@@ -1,0 +1,62 @@
+// How the live page shows nodes, workloads and moves in its tables.
+
+const addressOf = ({kind, namespace = '', name}) => `#${new URLSearchParams({kind, namespace, name})}`;
+const pathTo = ({namespace, name}) => namespace ? `${namespace}/${name}` : name;
+const link = (subject, ...text) => h('a', {class: 'name', href: addressOf(subject)}, text);
+const nodeLink = name => name ? link({kind: 'Node', name}, name) : muted('any');
+const subjectText = subject => [muted(subject.kind.toLowerCase(), ' '), pathTo(subject)];
+const subjectLink = subject => link(subject, subjectText(subject));
+const nodeKey = n => `${n.name} ${n.profile}`;
+
+const softTaints = {
+  overutilized: 'the node is hot, so the scheduler puts new pods there last',
+  appropriate: 'the node is not cold, so the scheduler prefers one that is',
+};
+const softTaintOf = taint => /^(?:evenkeel\.io|nodeutilization\.descheduler\.openshift\.io)\/(.*)=evenkeel:PreferNoSchedule$/.exec(taint)?.[1];
+const taintChip = taint => chip(softTaintOf(taint) ? `soft taint: ${softTaintOf(taint)}` : taint, '', taint);
+
+// softTaintKey explains the soft taints that these nodes carry.
+function softTaintKey(nodes) {
+  const carried = new Set(nodes.flatMap(n => n.taints ?? []).map(softTaintOf));
+  const lines = Object.entries(softTaints).filter(([name]) => carried.has(name));
+  return lines.length > 0 && h('p', {class: 'key muted small'}, 'A soft taint (PreferNoSchedule) blocks and evicts nothing. ',
+    lines.map(([name, meaning]) => [h('strong', {}, name), `: ${meaning}. `]));
+}
+
+const stateOf = n => n.notReady ? 'down' : n.class;
+const useOf = (n, resource) => n.used ? points(n.used[resource]) : muted(points(n.requested[resource]), ' req.');
+
+const nodeColumns = () => [
+  ['Node', n => nodeLink(n.name)],
+  ['State', n => stateOf(n) ? chip(stateOf(n), n.notReady ? 'hot' : n.class, n.profile && `in profile ${n.profile}`) : muted('–')],
+  ['Load against the band', ({scores: [first] = [], class: tone}) => first && gauge({...first, from: first.now, to: first.predicted, tone}), 'drawing'],
+  ['Score', n => points(n.scores?.[0].now), 'number'],
+  ['Planned', n => points(n.scores?.[0].predicted), 'number'],
+  ['CPU', n => useOf(n, 'cpu'), 'number'],
+  ['Memory', n => useOf(n, 'memory'), 'number'],
+  ['Pressure', n => points(n.pressure), 'number'],
+  ['Taints and blockers', n => [
+    n.cordoned && chip('cordoned', 'unknown'), n.taints?.map(taintChip),
+    n.blockers?.map(b => chip(b.count ? `${b.code} × ${b.count}` : b.code, 'unknown', b.message)),
+  ], 'prose'],
+];
+
+const routeColumns = [['Workload', subjectLink], ['From', m => nodeLink(m.from), 'titled'], ['To', m => nodeLink(m.to), 'titled']];
+const planColumns = [
+  ...routeColumns,
+  ['Action', m => m.action],
+  ['Gain', m => points(m.gain), 'number'],
+  ['Cost', m => points(m.cost), 'number'],
+  ['Reason', m => [m.reason, m.hold && reasonLine(m.hold)], 'prose'],
+];
+
+const judgements = {yes: ['helped', 'warm'], no: ['did not help', 'hot'], unknown: ['effect unknown', '']};
+const outcomeOf = m => m.state === 'Failed' ? ['failed', 'hot'] : judgements[m.helped];
+const recordColumns = [
+  ['Began', m => [clock(m.started), ' ago'], 'number'],
+  ...routeColumns,
+  ['Outcome', m => chip(...outcomeOf(m))],
+  ['Effect, and why it moved', m => [h('div', {}, m.result), h('div', {class: 'muted small'}, m.reason)], 'prose'],
+];
+const recordKey = m => `${addressOf(m)} ${m.started}`;
+const endedMoves = record => record.moves.filter(m => m.ended);
