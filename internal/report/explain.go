@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -74,6 +73,8 @@ type Explainer struct {
 	// View is of the snapshot that Plan was made from.
 	View *cluster.View
 	Plan *Plan
+	// Hold is why the run that made the plan starts none of its moves, if it does not.
+	Hold *cluster.Reason
 }
 
 // Explain gathers all that bears on a subject.
@@ -91,7 +92,7 @@ func (x Explainer) Explain(ctx context.Context, subject Subject) (*Explanation, 
 		return nil, err
 	}
 	workload := workloadOf(pod)
-	e.Nodes = where(x.Plan.Nodes, func(n Node) bool { return n.Name == pod.Spec.NodeName })
+	e.Nodes = where(x.Nodes(), func(n Node) bool { return n.Name == pod.Spec.NodeName })
 	e.Moves = where(x.Plan.Moves, func(m Move) bool { return m.UID == pod.UID })
 	e.Stays = where(x.Plan.Stays, func(s Stay) bool { return s.Workload == workload })
 	if e.Profiles, err = x.Planner.Explain(ctx, x.View.Snapshot(), pod.Namespace, pod.Name); err != nil {
@@ -108,7 +109,7 @@ func (x Explainer) Explain(ctx context.Context, subject Subject) (*Explanation, 
 		}
 	}
 	var obstacles []cluster.Code
-	e.Verdict, obstacles = e.judge(pod, where(x.Plan.InFlight, func(f PastMove) bool { return f.Workload == workload }))
+	e.Verdict, obstacles = x.judge(e, pod)
 	e.Advice = adviceFor(obstacles)
 	return e, nil
 }
@@ -165,115 +166,4 @@ func (x Explainer) Subjects(yield func(Subject) bool) {
 			return
 		}
 	}
-}
-
-// judge returns the verdict on a workload, and the codes of what stands in its way.
-func (e *Explanation) judge(pod *cluster.Pod, flights []PastMove) (verdict string, obstacles []cluster.Code) {
-	if len(flights) > 0 {
-		return fmt.Sprintf("It is on its way from %s to %s.", flights[0].From, cmp.Or(flights[0].To, "another node")), nil
-	}
-	if len(e.Moves) > 0 {
-		m := e.Moves[0]
-		route := fmt.Sprintf("from %s to %s (%s): %s", m.From, cmp.Or(m.To, "wherever the scheduler likes"), m.Action, m.Reason)
-		if m.Hold != nil {
-			return fmt.Sprintf("It would move %s. But %s.", route, m.Hold), []cluster.Code{m.Hold.Code}
-		}
-		return "It moves " + route + ".", nil
-	}
-	var picked, refused []cluster.Reason
-	for _, stay := range e.Stays {
-		picked = append(picked, stay.Reasons...)
-	}
-	movable := false
-	for _, profile := range e.Profiles {
-		before := len(refused)
-		for _, gate := range profile.Gates {
-			refused = append(refused, gate.Reasons...)
-		}
-		movable = movable || len(refused) == before
-	}
-	var unheard []Blocker
-	for _, n := range e.Nodes {
-		unheard = append(unheard, where(n.Blockers, func(b Blocker) bool { return b.Count == 0 })...)
-	}
-	// What holds up its node is beside the point for a workload that could not leave anyway.
-	if !movable {
-		unheard = nil
-	}
-	for _, b := range unheard {
-		obstacles = append(obstacles, b.Code)
-	}
-	obstacles = slices.Concat(codesOf(picked), codesOf(refused), obstacles, e.destinationObstacles())
-
-	stays := "It stays on " + cmp.Or(pod.Spec.NodeName, "no node")
-	switch {
-	case len(picked) > 0:
-		return fmt.Sprintf("%s, though %s would move it: %s.", stays, e.Stays[0].Plugin, picked[0]), obstacles
-	case !movable && len(refused) > 0:
-		return fmt.Sprintf("%s, and may not be moved: %s.", stays, refused[0]), obstacles
-	case len(unheard) > 0:
-		return fmt.Sprintf("%s, because of that node: %s.", stays, unheard[0].Message), obstacles
-	case slices.ContainsFunc(e.Nodes, func(n Node) bool { return n.Class == cluster.Hot }):
-		return stays + ": the node is hot, but other moves come first.", obstacles
-	case len(e.Nodes) > 0 && e.Nodes[0].Class != "":
-		return stays + ": the node is not hot, and no strategy has cause to move it.", codesOf(refused)
-	}
-	return stays + ": no strategy has cause to move it.", codesOf(refused)
-}
-
-// destinationObstacles matter only if no node would do.
-func (e *Explanation) destinationObstacles() (codes []cluster.Code) {
-	for _, profile := range e.Profiles {
-		for _, d := range profile.Destinations {
-			if len(d.Reasons) == 0 {
-				return nil
-			}
-			codes = append(codes, codesOf(d.Reasons)...)
-		}
-	}
-	return codes
-}
-
-func codesOf(reasons []cluster.Reason) (codes []cluster.Code) {
-	for _, reason := range reasons {
-		codes = append(codes, reason.Code)
-	}
-	return codes
-}
-
-func (x Explainer) explainNode(e *Explanation) error {
-	name := e.Subject.Name
-	if e.Nodes = where(x.Plan.Nodes, func(n Node) bool { return n.Name == name }); len(e.Nodes) == 0 {
-		var known []string
-		for _, node := range x.View.Nodes() {
-			known = append(known, node.Name)
-		}
-		return NotFoundError(fmt.Sprintf("there is no node %s%s", name, suggest.Hint(name, known)))
-	}
-	e.Moves = where(x.Plan.Moves, func(m Move) bool { return m.From == name || m.To == name })
-	e.Stays = where(x.Plan.Stays, func(s Stay) bool { return s.Node == name })
-	leaving := len(where(e.Moves, func(m Move) bool { return m.From == name }))
-	traffic := fmt.Sprintf("The plan has %s off it and %d onto it.", Count(leaving, "move"), len(e.Moves)-leaving)
-
-	n := e.Nodes[max(0, slices.IndexFunc(e.Nodes, func(n Node) bool { return n.Class == cluster.Hot }))]
-	switch {
-	case n.Class == "":
-		e.Verdict = "No balancer of this policy assesses it. " + traffic
-	case len(n.Scores) == 0:
-		e.Verdict = "Its load is unknown, so it is neither source nor destination for balance. " + traffic
-	default:
-		s, fate := n.Scores[0], ""
-		if n.StaysHot {
-			fate = " It stays hot for now."
-		}
-		e.Verdict = fmt.Sprintf("It is %s, at %.1f against a band of %.1f to %.1f. %s%s", n.Class, s.Now, s.Low, s.High, traffic, fate)
-	}
-	var obstacles []cluster.Code
-	for _, n := range e.Nodes {
-		for _, b := range n.Blockers {
-			obstacles = append(obstacles, b.Code)
-		}
-	}
-	e.Advice = adviceFor(obstacles)
-	return nil
 }

@@ -83,7 +83,7 @@ func Judge(m cluster.PastMove) (_ Helped, why string) {
 
 func judgeEffect(m cluster.PastMove) (_ Helped, why string) {
 	effect := m.Effect
-	before, after := waitShare(effect.Before), waitShare(effect.After)
+	before, after := WaitShare(effect.Before), WaitShare(effect.After)
 	const tookOff = "it took %.1f cores and %.1f GiB off %s"
 	cores, memory := effect.Before.CPU, effect.Before.Memory/(1<<30)
 	switch {
@@ -97,8 +97,8 @@ func judgeEffect(m cluster.PastMove) (_ Helped, why string) {
 	return HelpedYes, fmt.Sprintf(tookOff, cores, memory, m.From)
 }
 
-// waitShare is the part of the time in which a workload wanted CPU that it waited. An idle one's few waits count for little.
-func waitShare(load cluster.PodLoad) float64 { return load.CPUWait / max(load.CPU+load.CPUWait, 0.5) }
+// WaitShare is the part of the time in which a workload wanted CPU that it waited. An idle one's few waits count for little.
+func WaitShare(load cluster.PodLoad) float64 { return load.CPUWait / max(load.CPU+load.CPUWait, 0.5) }
 
 // PastMoveOf describes and judges one of our moves.
 func PastMoveOf(m cluster.PastMove) PastMove {

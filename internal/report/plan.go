@@ -31,6 +31,8 @@ type Plan struct {
 	Cluster types.UID `json:"cluster,omitempty"`
 	// Paused is why every move is held.
 	Paused *cluster.Reason `json:"paused,omitempty"`
+	// Holds say why each profile that only plans does so.
+	Holds []framework.Note `json:"holds,omitempty"`
 
 	Moves    []Move                  `json:"moves"`
 	InFlight []PastMove              `json:"inFlight,omitempty"`
@@ -158,7 +160,7 @@ type Blocker struct {
 func NewPlan(view *cluster.View, plan *framework.Plan) *Plan {
 	p := &Plan{
 		TypeMeta: metav1.TypeMeta{APIVersion: APIVersion, Kind: planKind},
-		Time:     plan.Time.UTC().Truncate(time.Second), Cluster: ClusterOf(view.Snapshot()), Paused: plan.Paused,
+		Time:     plan.Time.UTC().Truncate(time.Second), Cluster: ClusterOf(view.Snapshot()), Paused: plan.Paused, Holds: plan.Holds,
 		Moves: []Move{}, Nodes: []Node{}, Taints: plan.Taints, Notes: slices.Clone(plan.Notes), Failures: plan.Failures,
 	}
 	moved := map[types.UID]bool{}

@@ -19,6 +19,8 @@ type Plan struct {
 	Cancels []cluster.PastMove `json:"cancels,omitempty"`
 	// Ended are our moves that were found to have ended since the last cycle.
 	Ended []cluster.PastMove `json:"ended,omitempty"`
+	// Holds say why each profile that only plans does so.
+	Holds []Note `json:"holds,omitempty"`
 	// Paused is why every move is held, or nil.
 	Paused *cluster.Reason `json:"paused,omitempty"`
 

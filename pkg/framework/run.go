@@ -141,6 +141,9 @@ func (p *Planner) newRun(ctx context.Context, snapshot *cluster.Snapshot, broken
 		}
 		s := r.newScope(profile)
 		r.scopes = append(r.scopes, s)
+		if s.hold != nil {
+			r.plan.Holds = append(r.plan.Holds, Note{Profile: s.name, Reason: *s.hold})
+		}
 		if err := r.guard(ctx, nil, func(context.Context) { r.instantiate(s, broken) }); err != nil {
 			return nil, err
 		}

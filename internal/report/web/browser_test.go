@@ -134,4 +134,3 @@ func (t tab) staysText(selector string) {
 	t.awaitText(selector, `</script><img src=x onerror="document.title='owned'">\u{1b}[2J\u{9b}31m\u{202e}`)
 	t.await("document.images.length === 0 && document.title !== 'owned'")
 }
-

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -36,7 +38,7 @@ type Live struct {
 
 // shown is one cycle. Nothing is derived from it until somebody looks.
 type shown struct {
-	tag       string
+	at        time.Time
 	log       cluster.MoveLog
 	explainer func() *report.Explainer
 	status    func() ([]byte, error)
@@ -77,7 +79,7 @@ func (l *Live) Close() error { return l.server.Close() }
 func (l *Live) Show(_ context.Context, c loop.Cycle) { l.show(&c) }
 
 func (l *Live) show(c *loop.Cycle) {
-	s := &shown{tag: fmt.Sprintf(`"%x"`, time.Now().UnixNano())}
+	s := &shown{at: time.Now()}
 	if c != nil {
 		s.log = c.Log
 	}
@@ -85,14 +87,10 @@ func (l *Live) show(c *loop.Cycle) {
 		if c == nil || c.Plan == nil {
 			return nil
 		}
-		view := cluster.NewView(c.Snapshot)
-		return &report.Explainer{Planner: c.Config.Planner, View: view, Plan: report.NewPlan(view, c.Plan)}
+		return explainerOf(c)
 	})
 	s.status = sync.OnceValues(func() ([]byte, error) {
-		if x := s.explainer(); x != nil {
-			return json.Marshal(statusOf(c, x.Plan))
-		}
-		return json.Marshal(statusOf(c, nil))
+		return json.Marshal(statusOf(c, s.explainer()))
 	})
 	l.latest.Store(s)
 }
@@ -133,8 +131,11 @@ func isLocal(hostPort string) bool {
 
 func (l *Live) serveStatus(w http.ResponseWriter, r *http.Request) {
 	s := l.latest.Load()
-	w.Header().Set("ETag", s.tag)
-	if r.Header.Get("If-None-Match") == s.tag {
+	tag := fmt.Sprintf(`"%x"`, s.at.UnixNano())
+	w.Header().Set("ETag", tag)
+	// The viewer's clock may be wrong, so the page goes by this.
+	w.Header().Set("Evenkeel-Cycle-Age", fmt.Sprintf("%.1f", time.Since(s.at).Seconds()))
+	if r.Header.Get("If-None-Match") == tag {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
@@ -152,7 +153,16 @@ func (l *Live) serveHistory(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, "give both kind (pod, vm or node) and name, or neither")
 		return
 	}
-	reply(w, http.StatusOK, report.NewHistory(l.latest.Load().log, time.Time{}, subject))
+	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "0"))
+	if err != nil || limit < 0 {
+		fail(w, http.StatusBadRequest, "limit must be a number of moves")
+		return
+	}
+	history := report.NewHistory(l.latest.Load().log, time.Time{}, subject)
+	if limit > 0 && len(history.Moves) > limit {
+		history.Moves = history.Moves[:limit]
+	}
+	reply(w, http.StatusOK, history)
 }
 
 func subjectOf(r *http.Request) report.Subject {
@@ -185,16 +195,22 @@ func (l *Live) planned(answer func(*http.Request, *report.Explainer) (any, error
 
 type matches struct {
 	Matches []report.Subject `json:"matches"`
+	// Total counts those that were cut off too.
+	Total int `json:"total"`
 }
 
 // search finds the subjects whose "kind/namespace/name" holds every word of q. One that is named exactly comes first.
 func search(r *http.Request, x *report.Explainer) (any, error) {
 	words := strings.FieldsFunc(strings.ToLower(r.URL.Query().Get("q")), func(r rune) bool { return r == ' ' || r == '/' })
 	exact, partial := []report.Subject{}, []report.Subject{}
+	total := 0
 	for subject := range x.Subjects {
 		path := strings.ToLower(subject.Kind + "/" + subject.Namespace + "/" + subject.Name)
+		if len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(path, word) }) {
+			continue
+		}
+		total++
 		switch {
-		case len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(path, word) }):
 		case subject.Name == words[len(words)-1] && len(exact) < mostMatches:
 			exact = append(exact, subject)
 		case len(partial) < mostMatches:
@@ -202,7 +218,7 @@ func search(r *http.Request, x *report.Explainer) (any, error) {
 		}
 	}
 	found := append(exact, partial...)
-	return matches{found[:min(len(found), mostMatches)]}, nil
+	return matches{found[:min(len(found), mostMatches)], total}, nil
 }
 
 func (l *Live) explain(r *http.Request, x *report.Explainer) (any, error) {

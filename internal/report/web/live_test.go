@@ -13,6 +13,7 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/report/web"
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 	"github.com/evenkeel-io/descheduler/pkg/plugins"
 )
@@ -20,9 +21,14 @@ import (
 // cycleOf plans on a cluster in which somebody is migrating a VM, and two moves of ours have ended.
 func cycleOf(t *testing.T, c *frameworktest.Cluster) loop.Cycle {
 	t.Helper()
-	c.AddMigration(frameworktest.VM{VMI: c.VMIs[8], Pod: c.Pods[8]}, "node-3")
+	return cycleUnder(t, c, reporttest.Policy)
+}
+
+func cycleUnder(t *testing.T, c *frameworktest.Cluster, policy string) loop.Cycle {
+	t.Helper()
+	c.AddMigration(frameworktest.VM{VMI: c.VMIs[8], Pod: c.Pods[8]}, c.Nodes[2].Name)
 	c.Time = time.Now()
-	planner := frameworktest.Planner(t, plugins.Builtin(), reporttest.Policy)
+	planner := frameworktest.Planner(t, plugins.Builtin(), policy)
 	past := func(vm string, state cluster.MoveState) cluster.PastMove {
 		return cluster.PastMove{
 			MoveRef: cluster.MoveRef{Namespace: "default", VM: vm, From: "node-1", To: "node-3", Action: cluster.Migrate, Reason: "node-1 was hot", Gain: 9.5},
@@ -31,7 +37,9 @@ func cycleOf(t *testing.T, c *frameworktest.Cluster) loop.Cycle {
 	}
 	moves := []cluster.PastMove{past("vm-3-1", cluster.Succeeded), past("vm-1-4", cluster.Failed)}
 	moves[0].ObservedGain, moves[1].Detail = new(8.7), "the target pod stayed unschedulable"
+	moves[0].Effect = &cluster.Effect{Before: cluster.PodLoad{CPU: 0.75, CPUWait: 0.25, Memory: 2 << 30}, After: cluster.PodLoad{CPU: 1}}
 	return loop.Cycle{
+		Log:      cluster.MoveLog{Since: moves[0].Started, Moves: moves},
 		Config:   loop.Config{Planner: planner, Interval: 30 * time.Second},
 		Snapshot: &c.Snapshot, Plan: c.Plan(t, planner).Plan, History: cluster.History{Moves: moves},
 	}
@@ -122,7 +130,9 @@ func TestTheJSONAnswersQuestionsAboutTheLastCycle(t *testing.T) {
 		"status?again":    {code: 200, body: `"gain":9.5,"observedGain":8.7`},
 		"plan":            {code: 200, body: `"kind":"Plan"`},
 		"search?q=VM-1-6": {code: 200, body: `{"matches":[{"kind":"VM","namespace":"default","name":"vm-1-6"},{"kind":"Pod"`},
-		"search?q=nobody": {code: 200, body: `{"matches":[]}`},
+		"search?q=nobody": {code: 200, body: `{"matches":[],"total":0}`},
+		"history?limit=1": {code: 200, body: `"helped":"no","result":"it failed: the target pod stayed unschedulable"}]}`},
+		"history?limit=x": {code: 400, body: "limit must"},
 		"explain?kind=vm&namespace=default&name=vm-1-6": {code: 200, body: "NotMigratable"},
 		"explain?kind=vm&namespace=other&name=vm-1-6":   {code: 404, body: "there is one in the namespace default"},
 		"explain?kind=secret&namespace=default&name=x":  {code: 400, body: "give kind"},
@@ -141,6 +151,24 @@ func TestTheStatusIsSentAgainOnlyAfterANewCycle(t *testing.T) {
 	live.Show(t.Context(), cycleOf(t, reporttest.Cluster(3)))
 	if after := get(t, live, api+"status", known).code; before != http.StatusNotModified || after != http.StatusOK {
 		t.Errorf("got %d, then %d", before, after)
+	}
+}
+
+func TestAMoveThatWasNotStartedIsNotSaidToHappen(t *testing.T) {
+	live := listen(t)
+	for want, edit := range map[string]func(*loop.Cycle){
+		"But nothing is written: another descheduler runs": func(c *loop.Cycle) { c.Vetoed = errors.New("another descheduler runs") },
+		"But it was not started: the lease is lost":        func(c *loop.Cycle) { c.Result.Err = errors.New("the lease is lost") },
+		"But it was not started: denied": func(c *loop.Cycle) {
+			c.Result.Outcomes = []framework.Outcome{{Move: c.Plan.Moves[0], Err: errors.New("denied")}}
+		},
+	} {
+		c := cycleOf(t, reporttest.Cluster(3))
+		edit(&c)
+		live.Show(t.Context(), c)
+		if got := get(t, live, api+"explain?kind=vm&namespace=default&name="+c.Plan.Moves[0].VM).body; !strings.Contains(got, want) {
+			t.Errorf("want %q in %.500s", want, got)
+		}
 	}
 }
 

@@ -77,7 +77,6 @@ func TestMarkupFromTheClusterStaysTextOnThePage(t *testing.T) {
 	tab.staysText("#explanation .verdict")
 }
 
-
 func about(kind, name string) string { return "#kind=" + kind + "&namespace=default&name=" + name }
 
 // watch opens the page on a cycle.

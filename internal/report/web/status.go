@@ -1,10 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evenkeel-io/descheduler/internal/act"
 	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -30,20 +33,65 @@ type status struct {
 	// InFlight has anybody's moves, and Recent ours that have ended, newest first.
 	InFlight []report.PastMove `json:"inFlight"`
 	Recent   []report.PastMove `json:"recent"`
+	// Waits are the VMs that wait most for CPU, the longest first.
+	Waits []wait `json:"waits,omitempty"`
 }
 
 type mode string
 
 const (
-	acting  mode = "Acting"
-	dryRun  mode = "DryRun"
-	paused  mode = "Paused"
-	blocked mode = "Blocked"
-	waiting mode = "Waiting"
+	acting        mode = "Acting"
+	dryRun        mode = "DryRun"
+	outsideWindow mode = "OutsideWindow"
+	paused        mode = "Paused"
+	blocked       mode = "Blocked"
+	waiting       mode = "Waiting"
 )
 
+// explainerOf describes a cycle's plan together with what became of it.
+func explainerOf(c *loop.Cycle) *report.Explainer {
+	view := cluster.NewView(c.Snapshot)
+	x := &report.Explainer{Planner: c.Config.Planner, View: view, Plan: report.NewPlan(view, c.Plan)}
+	switch {
+	case c.Config.DryRun:
+		x.Hold = new(cluster.Because(framework.CodeDryRun, "the descheduler is in dry run"))
+	case c.Vetoed != nil:
+		x.Hold = new(cluster.Because(codeNotStarted, "nothing is written: %s", c.Vetoed))
+	}
+	for i, move := range x.Plan.Moves {
+		x.Plan.Moves[i].Hold = cmp.Or(move.Hold, whyNotStarted(c.Result, move.UID))
+	}
+	return x
+}
+
+const codeNotStarted cluster.Code = "NotStarted"
+
+// whyNotStarted returns nil unless acting on a pod's move went wrong.
+func whyNotStarted(result act.Result, uid types.UID) *cluster.Reason {
+	if i := slices.IndexFunc(result.Stale, func(s framework.Stay) bool { return s.UID == uid }); i >= 0 {
+		return &result.Stale[i].Reasons[0]
+	}
+	err := result.Err
+	if i := slices.IndexFunc(result.Outcomes, func(o framework.Outcome) bool { return o.Move.UID == uid }); i >= 0 {
+		err = result.Outcomes[i].Err
+	}
+	if err == nil {
+		return nil
+	}
+	return new(cluster.Because(codeNotStarted, "it was not started: %s", err))
+}
+
+// allHeld reports whether every profile only plans.
+func allHeld(x *report.Explainer) bool {
+	return len(x.Plan.Holds) > 0 && len(x.Plan.Holds) == len(x.Planner.Policy().Profiles)
+}
+
+func outsideItsWindows(hold framework.Note) bool {
+	return hold.Reason.Code == framework.CodeOutsideWindow
+}
+
 // statusOf describes a cycle, or with none the wait for the first.
-func statusOf(c *loop.Cycle, plan *report.Plan) status {
+func statusOf(c *loop.Cycle, x *report.Explainer) status {
 	s := status{
 		TypeMeta: metav1.TypeMeta{APIVersion: report.APIVersion, Kind: "Status"},
 		Mode:     acting, InFlight: []report.PastMove{}, Recent: []report.PastMove{},
@@ -52,16 +100,18 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 	case c == nil:
 		s.Mode, s.Why = waiting, "No cycle has ended yet. With several replicas, only the leader runs them."
 		return s
-	case plan == nil:
+	case x == nil:
 		s.Mode, s.Why = waiting, "There is no usable policy, so nothing is planned."
 	case c.Config.DryRun:
 		s.Mode = dryRun
 	case c.Vetoed != nil:
 		s.Mode, s.Why = blocked, "Nothing is written: "+c.Vetoed.Error()
+	case allHeld(x) && !slices.ContainsFunc(x.Plan.Holds, outsideItsWindows):
+		s.Mode = dryRun
 	case c.Paused() != nil:
 		s.Mode, s.Why = paused, "No move starts: "+c.Paused().String()+"."
-	case len(plan.Moves) > 0 && !slices.ContainsFunc(plan.Moves, func(m report.Move) bool { return m.Hold == nil || m.Hold.Code != framework.CodeDryRun }):
-		s.Mode = dryRun
+	case allHeld(x):
+		s.Mode, s.Why = outsideWindow, "No move starts until one of the policy's maintenance windows opens."
 	}
 	if c.History.Pause.On(c.Snapshot.Time) {
 		s.Pause = c.History.Pause
@@ -80,9 +130,11 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 			s.InFlight, ours[move.Workload] = append(s.InFlight, move), true
 		}
 	}
-	if plan == nil {
+	if x == nil {
 		return s
 	}
+	plan := x.Plan
+	s.Waits = longestWaits(x.View)
 	for _, flight := range plan.InFlight {
 		// A VM that has arrived is listed until its migration object catches up.
 		if !ours[flight.Workload] && flight.From != flight.To {
@@ -91,7 +143,7 @@ func statusOf(c *loop.Cycle, plan *report.Plan) status {
 		}
 	}
 	brief := *plan
-	brief.Stays = nil
+	brief.Nodes, brief.Stays = x.Nodes(), nil
 	for _, stay := range plan.Stays {
 		if stay.Limit != "" && len(brief.Stays) < mostQueued {
 			brief.Stays = append(brief.Stays, stay)
