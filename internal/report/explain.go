@@ -56,8 +56,10 @@ type Explanation struct {
 	Stays []Stay `json:"stays,omitempty"`
 	// Profiles holds every verdict on a workload, as things stand before any move of the plan.
 	Profiles []framework.Explanation `json:"profiles,omitempty"`
-	Notes    []framework.Note        `json:"notes,omitempty"`
-	Failures []framework.Failure     `json:"failures,omitempty"`
+	// Destinations says, of a VM that is Pending, what keeps it from each node.
+	Destinations []framework.Destination `json:"destinations,omitempty"`
+	Notes        []framework.Note        `json:"notes,omitempty"`
+	Failures     []framework.Failure     `json:"failures,omitempty"`
 	// Advice says what could be changed, for each reason that stands in the way.
 	Advice []Advice `json:"advice,omitempty"`
 }

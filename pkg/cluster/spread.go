@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 )
 
 // spread is a topology spread constraint.
@@ -16,7 +18,10 @@ type spread struct {
 	// self is 1 if the pod counts for its own constraint.
 	self int32
 	// tooFew is set if there are fewer domains than minDomains, so that the least count is taken to be 0.
-	tooFew bool
+	tooFew     bool
+	minDomains int32
+	// ignoresLost is set if the taint of a lost node takes that node out of the spread.
+	ignoresLost bool
 }
 
 // eligibility says which nodes take part in a spread: those with the keys of all the pod's hard constraints, that pass the rules.
@@ -98,7 +103,11 @@ func (v *View) spreadsOf(
 			// The selector that aims a migration leaves the scheduler one domain.
 			domains = min(domains, 1)
 		}
-		s.tooFew = c.MinDomains != nil && domains < *c.MinDomains
+		if c.MinDomains != nil {
+			s.minDomains = *c.MinDomains
+		}
+		s.tooFew = domains < s.minDomains
+		s.ignoresLost = key.rules[2] != nil && !schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, template.Spec.Tolerations, &unreachable, true)
 		spreads = append(spreads, s)
 	}
 	return spreads, doubts
@@ -149,6 +158,9 @@ func (q *question) skew(s *spread, d domain) int32 {
 	count := q.headcount(s.tally, d).all + s.self
 	if s.tooFew {
 		return count
+	}
+	if s.ignoresLost && q.view.lost > 0 {
+		return count - q.leastAmongReady(s)
 	}
 	least := s.least
 	for _, gone := range q.gone {

@@ -28,6 +28,8 @@ type View struct {
 	// changed lists, in order, each node whose free room a move has changed.
 	changed   []*Node
 	rollbacks int
+	// lost counts the nodes that a rehearsal has taken away.
+	lost int
 
 	lazyIndexes
 }
@@ -60,6 +62,7 @@ type lazyIndexes struct {
 	nodeScores        map[string]*nodeScores
 	eligibles         map[eligibility]eligibleNodes
 	spreads           map[spreadKey]spreadCount
+	restarts          map[*Pod]*successor
 
 	// gone and scratch are reused from one question to the next.
 	gone    []seat

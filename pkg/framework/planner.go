@@ -187,6 +187,9 @@ func (r *run) runStrategies(ctx context.Context) error {
 		points = points[:1]
 	}
 	r.bindPlacement()
+	if err := r.prepare(ctx); err != nil {
+		return err
+	}
 	for _, held := range []bool{false, true} {
 		for _, point := range points {
 			for _, s := range r.scopes {

@@ -95,7 +95,7 @@ func (p *plugin) brokenRequired(pod *cluster.Pod) []cluster.Reason {
 			return false
 		case cluster.NodeSelectorMismatch:
 			// KubeVirt adds selectors of its own, which are no rule of the user's.
-			return len(strategy.ConstraintsOf(pod).Pool(true, false).Among([]*cluster.Node{node})) > 0
+			return strategy.ConstraintsOf(pod).Pool(view, true, false).Has(node)
 		}
 		return true
 	})

@@ -127,7 +127,7 @@ func (b *balancer) destinationByGain(move framework.Move) (found framework.Place
 		if futile >= mostFutile || n == nil || n == from || n.blind || onlyRefills && !b.underused(n, -comfort) {
 			return false
 		}
-		if leaving.less(b.arrive(n, share)).total() <= move.Cost || b.excessWith(n, share, leaving) > 0 {
+		if leaving.less(b.arrive(n, share)).total() <= move.Cost || b.excessWith(n, share, b.excess(n, share.burden), leaving) > 0 {
 			futile++
 			return false
 		}
