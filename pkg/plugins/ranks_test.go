@@ -37,6 +37,21 @@ func TestAVMThatMustLeaveGoesToTheColdestNodeWhicheverProfileKnowsTheLoad(t *tes
 	w.want(t, planner, "vm to b")
 }
 
+func TestAPreferNoScheduleTaintIsLeftOnlyForACoolNodeWithoutOne(t *testing.T) {
+	w := newWorld("a", "b")
+	w.taint("a", corev1.TaintEffectPreferNoSchedule)
+	w.addVM("vm", "a", 1, noRule, "")
+	planner := running(t, enabled{nodeTaints.point, nodeTaints.name, "includePreferNoSchedule: true"}, byUse)
+	w.want(t, planner, "vm to b")
+
+	w.background["b"] = 5.5
+	w.want(t, planner).WantStay(t, "vm", framework.CodeWouldOverheat)
+
+	w.background["b"] = 0
+	w.taint("b", corev1.TaintEffectPreferNoSchedule)
+	w.want(t, planner).WantStay(t, "vm", "NoBetterNode")
+}
+
 func TestNoMoveTakesMoreMemoryThanANodeReallyHasFree(t *testing.T) {
 	w := newWorld("a", "b")
 	w.taint("a", corev1.TaintEffectNoSchedule)

@@ -158,7 +158,11 @@ func (h *handle) PreEvictionFilter(object *corev1.Pod) bool {
 func (h *handle) Evict(_ context.Context, object *corev1.Pod, options evictions.EvictOptions) error {
 	return h.withPod(object, func(c *framework.Cycle, pod *cluster.Pod) error {
 		reason := cmp.Or(options.Reason, h.plugin.reason, "picked by "+h.plugin.Name)
-		switch verdict := c.Propose(h.moveOf(c, pod, reason)); verdict.Limit {
+		propose := (*framework.Cycle).Propose
+		if h.plugin.propose != nil {
+			propose = h.plugin.propose
+		}
+		switch verdict := propose(c, h.moveOf(c, pod, reason)); verdict.Limit {
 		case framework.CycleLimit:
 			return evictions.NewEvictionTotalLimitError()
 		case framework.NodeLimit:

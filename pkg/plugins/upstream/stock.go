@@ -7,6 +7,8 @@ import (
 	taints "sigs.k8s.io/descheduler/pkg/framework/plugins/removepodsviolatingnodetaints"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
 // PodLifeTime is upstream's plugin that evicts pods by age and state, the oldest first.
@@ -52,4 +54,23 @@ var RemovePodsViolatingNodeTaints = Define[*taints.RemovePodsViolatingNodeTaints
 	Relocates:  true,
 	reason:     "it does not tolerate a taint of its node",
 	onlyEvicts: true,
+	propose:    proposeOffTaint,
 })
+
+// proposeOffTaint treats a PreferNoSchedule taint as the preference that it is: the pod leaves only for a node with fewer.
+func proposeOffTaint(c *framework.Cycle, move framework.Move) framework.Verdict {
+	view, pod := c.View(), move.Pod
+	if !pod.Active() || strategy.Breaks(view, pod, cluster.UntoleratedTaint) || len(c.Movable(pod).Refusals) > 0 {
+		return c.Propose(move)
+	}
+	move.Rank = framework.Should
+	here := view.Preference(pod, pod.Node()).Taints
+	found := c.Place(move, framework.Search{Among: func(node *cluster.Node) bool { return view.Preference(pod, node).Taints < here }})
+	if found.To == nil {
+		reasons := strategy.WhyNowhere(move, found)
+		c.Stay(pod, reasons...)
+		return framework.Verdict{Reasons: reasons}
+	}
+	move.To = found.To
+	return c.Propose(move)
+}

@@ -43,6 +43,8 @@ type Plugin struct {
 	// onlyEvicts is set for a plugin that asks the filters for no other purpose than to skip a pod. It is told yes, and they
 	// are applied to its proposals: that spares asking about every pod, and a pod that they protect is reported with the reason.
 	onlyEvicts bool
+	// propose, if set, takes the place of the cycle's Propose.
+	propose func(*framework.Cycle, framework.Move) framework.Verdict
 }
 
 // Define describes a hosted plugin. P is the type that New returns, or one of upstream's plugin
