@@ -56,10 +56,10 @@ type Options struct {
 // Observer keeps a copy of the cluster. Want, Snapshot, Objects and Close are for one goroutine; the rest are for any.
 type Observer struct {
 	// life ends the watches.
-	life   context.Context
-	config *rest.Config
-	api    *api
-	aim    aim
+	life          context.Context
+	config        *rest.Config
+	api           *api
+	targetSupport targetSupport
 
 	options Options
 	wants   Wants
@@ -69,8 +69,8 @@ type Observer struct {
 	launcherSeen chan struct{}
 	seeLauncher  func()
 
-	mu      sync.RWMutex
-	mirrors []*mirror
+	mu     sync.RWMutex
+	caches []*watchCache
 }
 
 // New returns an observer that watches nothing until Want is called, and nothing after the context ends.
@@ -80,7 +80,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Observer, 
 		return nil, err
 	}
 	o := &Observer{
-		life: ctx, config: config, options: options, api: a, aim: aim{api: a, readOnly: options.ReadOnly},
+		life: ctx, config: config, options: options, api: a, targetSupport: targetSupport{api: a, readOnly: options.ReadOnly},
 		secrets: secrets{life: ctx, api: a}, launcherSeen: make(chan struct{}),
 	}
 	o.seeLauncher = sync.OnceFunc(func() { close(o.launcherSeen) })
@@ -90,8 +90,8 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Observer, 
 // Close ends the watches.
 func (o *Observer) Close() {
 	o.closeReader()
-	for _, m := range o.current() {
-		m.stop()
+	for _, c := range o.current() {
+		c.stop()
 	}
 }
 
@@ -102,10 +102,10 @@ func (o *Observer) closeReader() {
 	}
 }
 
-func (o *Observer) current() []*mirror {
+func (o *Observer) current() []*watchCache {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
-	return o.mirrors
+	return o.caches
 }
 
 // Want says what later snapshots are to hold. Only the watches that it changes start over. On an error nothing changes.
@@ -125,23 +125,23 @@ func (o *Observer) Want(wants Wants) error {
 	o.wants = wants
 
 	old := slices.Clone(o.current())
-	var mirrors []*mirror
+	var caches []*watchCache
 	for _, s := range o.api.sources(wants.Needs) {
-		i := slices.IndexFunc(old, func(m *mirror) bool {
-			return m.name == s.name && m.version == s.version && m.extra == s.extra && covers(m.store.keep, wants.Needs)
+		i := slices.IndexFunc(old, func(c *watchCache) bool {
+			return c.name == s.name && c.version == s.version && c.extra == s.extra && covers(c.store.keep, wants.Needs)
 		})
 		if i < 0 {
-			mirrors = append(mirrors, o.watch(s, wants.Needs))
+			caches = append(caches, o.watch(s, wants.Needs))
 			continue
 		}
-		mirrors = append(mirrors, old[i])
+		caches = append(caches, old[i])
 		old = slices.Delete(old, i, i+1)
 	}
 	o.mu.Lock()
-	o.mirrors = mirrors
+	o.caches = caches
 	o.mu.Unlock()
-	for _, m := range old {
-		m.stop()
+	for _, c := range old {
+		c.stop()
 	}
 	return nil
 }
@@ -155,23 +155,23 @@ func covers(kept, wanted cluster.Needs) bool {
 	return wanted.Fields != 0 && wanted.Fields&^(kept.Fields|cluster.CoreFields) == 0 && !slices.ContainsFunc(wanted.Annotations, dropped)
 }
 
-func (o *Observer) watch(s source, keep cluster.Needs) *mirror {
-	m := o.api.mirror(s)
-	m.store.keep = keep
+func (o *Observer) watch(s source, keep cluster.Needs) *watchCache {
+	c := o.api.newCache(s)
+	c.store.keep = keep
 	switch {
 	case s.extra:
 	case s.version == kubeVirtVersion:
-		m.wake = o.launcherSeen
+		c.wake = o.launcherSeen
 	case s.name == cluster.Pods:
-		m.store.onStore = func(object runtime.Object) {
+		c.store.onStore = func(object runtime.Object) {
 			pod := object.(*corev1.Pod)
 			if pod.Labels[kubevirtv1.AppLabel] == "virt-launcher" || pod.Annotations[kubevirtv1.DomainAnnotation] != "" {
 				o.seeLauncher()
 			}
 		}
 	}
-	m.start(o.life)
-	return m
+	c.start(o.life)
+	return c
 }
 
 // Snapshot returns the cluster with its load, and no History of moves. It fails if the watches have lost touch with the API server.
@@ -200,34 +200,34 @@ func (o *Observer) Objects(ctx context.Context) (*cluster.Snapshot, error) {
 	}
 	snapshot := &cluster.Snapshot{Time: o.Now()}
 	var migrationsErr error
-	for _, m := range o.current() {
-		err := m.await(ctx)
-		if m.name == cluster.Migrations && !m.extra {
+	for _, c := range o.current() {
+		err := c.await(ctx)
+		if c.name == cluster.Migrations && !c.extra {
 			migrationsErr = err
 		}
-		if err := m.put(snapshot, m.store.all(), err); err != nil {
+		if err := c.put(snapshot, c.store.all(), err); err != nil {
 			return nil, err
 		}
 	}
 	if len(snapshot.VMIs) > 0 && apierrors.IsNotFound(migrationsErr) {
 		markUnreadable(snapshot, cluster.Migrations, errors.New("the cluster does not serve them yet"))
 	}
-	snapshot.KubeVirt.CannotAim = o.aim.whyNot(ctx, snapshot)
+	snapshot.KubeVirt.CannotAim = o.targetSupport.whyNot(ctx, snapshot)
 	return snapshot, nil
 }
 
 // InTouch returns nil if every watch that a plan depends on is open and has caught up. It waits for one
 // that is on its way there, and makes no request.
 func (o *Observer) InTouch(ctx context.Context) error {
-	mirrors := o.current()
-	if len(mirrors) == 0 {
+	caches := o.current()
+	if len(caches) == 0 {
 		return errors.New("nothing is watched yet")
 	}
-	for _, m := range mirrors {
-		if m.extra {
+	for _, c := range caches {
+		if c.extra {
 			continue
 		}
-		if err := m.put(&cluster.Snapshot{}, nil, m.await(ctx)); err != nil {
+		if err := c.put(&cluster.Snapshot{}, nil, c.await(ctx)); err != nil {
 			return err
 		}
 	}
@@ -235,18 +235,18 @@ func (o *Observer) InTouch(ctx context.Context) error {
 }
 
 // Confirm is InTouch for a caller that is about to write. A watch whose connection has stalled looks
-// just like one with nothing to say, so each silent one is opened anew and sounded, at the cost of a request or two.
+// just like one with nothing to say, so each silent one is opened anew and probed, at the cost of a request or two.
 func (o *Observer) Confirm(ctx context.Context) error {
-	reopened := slices.DeleteFunc(slices.Clone(o.current()), func(m *mirror) bool { return !m.reopen(trustedSilence) })
+	reopened := slices.DeleteFunc(slices.Clone(o.current()), func(c *watchCache) bool { return !c.reopen(trustedSilence) })
 	if err := o.InTouch(ctx); err != nil || len(reopened) == 0 {
 		return err
 	}
 	errs := make([]error, len(reopened))
-	var sounding sync.WaitGroup
-	for i, m := range reopened {
-		sounding.Go(func() { errs[i] = m.sound(ctx) })
+	var probes sync.WaitGroup
+	for i, c := range reopened {
+		probes.Go(func() { errs[i] = c.probe(ctx) })
 	}
-	sounding.Wait()
+	probes.Wait()
 	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
@@ -274,9 +274,9 @@ func (o *Observer) VMI(namespace, name string) *kubevirtv1.VirtualMachineInstanc
 }
 
 func latest[P runtime.Object](o *Observer, resource cluster.Resource, namespace, name string) (object P) {
-	for _, m := range o.current() {
-		if m.name == resource && !m.extra {
-			object, _ = m.store.get(namespace, name).(P)
+	for _, c := range o.current() {
+		if c.name == resource && !c.extra {
+			object, _ = c.store.get(namespace, name).(P)
 		}
 	}
 	return object

@@ -48,7 +48,7 @@ func Once(ctx context.Context, config *rest.Config, wants Wants) (*cluster.Snaps
 			return nil, err
 		}
 	}
-	snapshot.KubeVirt.CannotAim = (&aim{api: a, readOnly: true}).whyNot(ctx, snapshot)
+	snapshot.KubeVirt.CannotAim = (&targetSupport{api: a, readOnly: true}).whyNot(ctx, snapshot)
 	readLoads(ctx, reader, snapshot, wants.Needs.Loads)
 	return snapshot, nil
 }

@@ -21,7 +21,7 @@ import (
 // Object is a watch of one object.
 type Object struct {
 	key     types.NamespacedName
-	mirror  *mirror
+	cache   *watchCache
 	changed chan struct{}
 }
 
@@ -40,40 +40,40 @@ func follow(ctx context.Context, config *rest.Config, resource schema.GroupVersi
 	if err != nil {
 		return nil, err
 	}
-	o := &Object{key: key, mirror: a.mirror(a.untyped(resource, key.Namespace, byName(key))), changed: make(chan struct{}, 1)}
-	o.mirror.essential = essential
-	o.mirror.store.onChange = func(bool) {
+	o := &Object{key: key, cache: a.newCache(a.untyped(resource, key.Namespace, byName(key))), changed: make(chan struct{}, 1)}
+	o.cache.essential = essential
+	o.cache.store.onChange = func(bool) {
 		select {
 		case o.changed <- struct{}{}:
 		default:
 		}
 	}
-	o.mirror.start(ctx)
+	o.cache.start(ctx)
 	return o, nil
 }
 
 // Get returns the object, which must not be changed. It fails if there is none, or if the watch has lost touch.
 func (o *Object) Get(ctx context.Context) (*unstructured.Unstructured, error) {
-	return only[*unstructured.Unstructured](ctx, o.mirror, o.key)
+	return only[*unstructured.Unstructured](ctx, o.cache, o.key)
 }
 
 // Changed receives when the object may have changed.
 func (o *Object) Changed() <-chan struct{} { return o.changed }
 
 // Close ends the watch.
-func (o *Object) Close() { o.mirror.stop() }
+func (o *Object) Close() { o.cache.stop() }
 
 func byName(key types.NamespacedName) fields.Selector {
 	return fields.OneTermEqualSelector(metav1.ObjectNameField, key.Name)
 }
 
-func only[P runtime.Object](ctx context.Context, m *mirror, key types.NamespacedName) (object P, err error) {
-	if err := m.await(ctx); err != nil {
+func only[P runtime.Object](ctx context.Context, c *watchCache, key types.NamespacedName) (object P, err error) {
+	if err := c.await(ctx); err != nil {
 		return object, err
 	}
-	object, found := m.store.get(key.Namespace, key.Name).(P)
+	object, found := c.store.get(key.Namespace, key.Name).(P)
 	if !found {
-		return object, apierrors.NewNotFound(schema.ParseGroupResource(string(m.name)), key.Name)
+		return object, apierrors.NewNotFound(schema.ParseGroupResource(string(c.name)), key.Name)
 	}
 	return object, nil
 }
@@ -83,36 +83,36 @@ type secrets struct {
 	life context.Context
 	api  *api
 
-	mu      sync.Mutex
-	mirrors map[types.NamespacedName]*mirror
+	mu     sync.Mutex
+	caches map[types.NamespacedName]*watchCache
 }
 
 func (s *secrets) get(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	key := types.NamespacedName{Namespace: namespace, Name: name}
 	s.mu.Lock()
-	m := s.mirrors[key]
-	if m == nil {
-		m = s.api.mirror(source{
+	c := s.caches[key]
+	if c == nil {
+		c = s.api.newCache(source{
 			name: "secrets", example: &corev1.Secret{}, essential: true,
 			lw: cache.NewListWatchFromClient(s.api.typed.CoreV1().RESTClient(), "secrets", namespace, byName(key)),
 		})
-		m.start(unlogged(s.life))
-		if s.mirrors == nil {
-			s.mirrors = map[types.NamespacedName]*mirror{}
+		c.start(unlogged(s.life))
+		if s.caches == nil {
+			s.caches = map[types.NamespacedName]*watchCache{}
 		}
-		s.mirrors[key] = m
+		s.caches[key] = c
 	}
 	s.mu.Unlock()
-	return only[*corev1.Secret](ctx, m, key)
+	return only[*corev1.Secret](ctx, c, key)
 }
 
 func (s *secrets) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, m := range s.mirrors {
-		m.stop()
+	for _, c := range s.caches {
+		c.stop()
 	}
-	s.mirrors = nil
+	s.caches = nil
 }
 
 // unlogged is for requests about Secrets, since client-go logs whole replies from -v=8 up.

@@ -33,7 +33,7 @@ func (v *View) selected(t *term) *tally {
 	if t.selected == nil {
 		t.selected = v.newTally(t.topologyKey)
 		for pod := range v.selectedBy(t) {
-			t.selected.enrol(pod)
+			t.selected.addPod(pod)
 		}
 	}
 	return t.selected
@@ -41,13 +41,13 @@ func (v *View) selected(t *term) *tally {
 
 func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
 	for _, t := range v.termsOf(next, template, antiAffinityOf(template)) {
-		b := bar{code: PodAntiAffinity, format: "its anti-affinity keeps it from %s, which is %s"}
+		b := exclusion{code: PodAntiAffinity, format: "its anti-affinity keeps it from %s, which is %s"}
 		if t.exception == nil {
 			b.tally = v.selected(t)
 		} else {
 			b.tally, b.except = v.selected(t.exception.broad), v.selected(t.exception.spared)
 		}
-		next.bars = append(next.bars, b)
+		next.exclusions = append(next.exclusions, b)
 	}
 
 	affinity := template.Spec.Affinity
@@ -59,7 +59,7 @@ func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
 	if len(terms) == 0 {
 		return
 	}
-	// For the scheduler a pod is a companion only if it matches every term.
+	// For the scheduler a pod counts only if it matches every term.
 	matchesAll := func(pod *corev1.Pod) bool {
 		return !slices.ContainsFunc(terms, func(t *term) bool { return !t.matches(pod) })
 	}
@@ -68,14 +68,14 @@ func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
 		entry := termList{t, key}
 		key = cached(&v.termLists, entry, func() *termList { return &entry })
 	}
-	next.pioneer = matchesAll(template)
-	next.companions = cached(&v.companions, key, func() []*tally {
+	next.matchesOwnAffinity = matchesAll(template)
+	next.affinities = cached(&v.affinities, key, func() []*tally {
 		tallies := make([]*tally, len(terms))
 		for i, t := range terms {
 			tallies[i] = v.newTally(t.topologyKey)
 			for pod := range v.selectedBy(t) {
 				if matchesAll(pod.Pod) {
-					tallies[i].enrol(pod)
+					tallies[i].addPod(pod)
 				}
 			}
 		}
@@ -90,21 +90,21 @@ type termList struct {
 }
 
 func (q *question) checkAffinity() {
-	for _, t := range q.next.companions {
+	for _, t := range q.next.affinities {
 		switch d := t.domainOf(q.node); {
 		case d == nowhere:
 			if q.refuse() {
 				q.say(PodAffinityUnmet, "the node lacks the label %s, which its pod affinity needs", t.topology.key)
 			}
-		case q.headcount(t, d).staying() == 0 && !q.pioneers() && q.refuse():
+		case q.podCount(t, d).staying() == 0 && !q.firstOfGroup() && q.refuse():
 			q.say(PodAffinityUnmet, "no pod that its affinity asks for is %s", t.topology.place(q.node))
 		}
 	}
 }
 
-// pioneers reports whether the pod would be the first of a group that keeps together, which may start anywhere.
-func (q *question) pioneers() bool {
-	for _, t := range q.next.companions {
+// firstOfGroup reports whether the pod would be the first of a group that keeps together, which may start anywhere.
+func (q *question) firstOfGroup() bool {
+	for _, t := range q.next.affinities {
 		others := t.total
 		for _, s := range q.gone {
 			if t.countedIn(s) != nowhere {
@@ -115,10 +115,10 @@ func (q *question) pioneers() bool {
 			return false
 		}
 	}
-	return q.next.pioneer
+	return q.next.matchesOwnAffinity
 }
 
-// addRepellers bars the successor from the pods whose anti-affinity selects it.
+// addRepellers keeps the successor from the pods whose anti-affinity selects it.
 func (v *View) addRepellers(next *successor, template *corev1.Pod) {
 	if v.repellers == nil {
 		v.indexRepellers()
@@ -129,11 +129,11 @@ func (v *View) addRepellers(next *successor, template *corev1.Pod) {
 			continue
 		}
 		for _, h := range t.holders {
-			b := bar{tally: h.all, code: RepelledByPod, format: "%s repels it by anti-affinity, and is %s"}
+			b := exclusion{tally: h.all, code: RepelledByPod, format: "%s repels it by anti-affinity, and is %s"}
 			if value, ok := template.Labels[h.key]; ok {
 				b.except = h.sparing[value]
 			}
-			next.bars = append(next.bars, b)
+			next.exclusions = append(next.exclusions, b)
 		}
 	}
 }
@@ -148,7 +148,7 @@ type holders struct {
 
 func (v *View) indexRepellers() {
 	v.repellers = &termIndex{}
-	for _, pod := range v.aloof {
+	for _, pod := range v.withAntiAffinity {
 		specs := antiAffinityOf(pod.Pod)
 		for i := range specs {
 			if pod.vm != nil && keepsLaunchersApart(&specs[i]) {
@@ -174,8 +174,8 @@ func (v *View) addHolder(t *term, pod *Pod) {
 		t.holders = append(t.holders, &holders{key: e.key, all: v.newTally(t.topologyKey)})
 	}
 	h := t.holders[i]
-	h.all.enrol(pod)
+	h.all.addPod(pod)
 	for _, value := range e.values {
-		cached(&h.sparing, value, func() *tally { return v.newTally(t.topologyKey) }).enrol(pod)
+		cached(&h.sparing, value, func() *tally { return v.newTally(t.topologyKey) }).addPod(pod)
 	}
 }

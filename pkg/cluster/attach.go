@@ -84,7 +84,7 @@ func (q *question) attachedVolumes(driver string) map[*corev1.PersistentVolume]b
 	attached := map[*corev1.PersistentVolume]bool{}
 	for _, pods := range [][]*Pod{q.node.pods, q.node.leaving} {
 		for _, pod := range pods {
-			if !pod.active || slices.ContainsFunc(q.gone, func(s seat) bool { return s.pod == pod && s.node == q.node }) {
+			if !pod.active || slices.ContainsFunc(q.gone, func(s presence) bool { return s.pod == pod && s.node == q.node }) {
 				continue
 			}
 			for _, volume := range q.view.csiVolumes(pod) {

@@ -13,16 +13,16 @@ func (v *View) BrokenPreferences(pod *Pod) []Reason {
 	if soft.nodes != nil && v.scored(soft.nodes).byNode[node.index] < soft.nodes.best {
 		reasons = append(reasons, Because(NodeAffinityMismatch, "another node meets more of its preferred node affinity"))
 	}
-	own := [1]seat{pod.seats()[0]}
+	own := [1]presence{pod.presences()[0]}
 	q := question{view: v, pod: pod, node: node, home: true, gone: own[:]}
 	for _, w := range soft.neighbours[:soft.own] {
 		d := w.domainOf(node)
 		if d == nowhere {
 			continue
 		}
-		near := q.headcount(w.tally, d).all
+		near := q.podCount(w.tally, d).all
 		if w.weight < 0 && near > 0 {
-			reasons = append(reasons, Because(PodAntiAffinity, "it prefers to keep from %s, which is %s", q.inTheWay(&bar{tally: w.tally}, d), w.topology.place(node)))
+			reasons = append(reasons, Because(PodAntiAffinity, "it prefers to keep from %s, which is %s", q.blockerName(&exclusion{tally: w.tally}, d), w.topology.place(node)))
 		}
 		if w.weight > 0 && near == 0 && w.total > w.counts[d].all {
 			reasons = append(reasons, Because(PodAffinityUnmet, "no pod that it prefers to be near is %s", w.topology.place(node)))
@@ -55,12 +55,12 @@ func (v *View) Parties(pod *Pod) []Party {
 			}
 		}
 	}
-	for _, b := range next.bars {
+	for _, b := range next.exclusions {
 		if b.code == PodAntiAffinity {
 			add(b.tally, b.except, false)
 		}
 	}
-	for _, t := range next.companions {
+	for _, t := range next.affinities {
 		if t.counts[t.domainOf(pod.node)].staying() == 0 {
 			add(t, nil, true)
 		}

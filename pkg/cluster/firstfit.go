@@ -84,11 +84,11 @@ func (v *View) candidates(pod *Pod) nodeSet {
 		keepRoom(name, need)
 	}
 
-	for _, b := range next.bars {
-		q.dropBarred(s, b)
+	for _, b := range next.exclusions {
+		q.dropExcluded(s, b)
 	}
-	if !q.pioneers() {
-		for _, t := range next.companions {
+	if !q.firstOfGroup() {
+		for _, t := range next.affinities {
 			s.keep(v.occupied(t))
 		}
 	}
@@ -103,14 +103,14 @@ func (v *View) candidates(pod *Pod) nodeSet {
 	return s
 }
 
-// dropBarred takes out the domains in which a member is, but not one that only the pod itself occupies,
+// dropExcluded takes out the domains in which a member is, but not one that only the pod itself occupies,
 // nor one with a member that is spared.
-func (q *question) dropBarred(s nodeSet, b bar) {
+func (q *question) dropExcluded(s nodeSet, b exclusion) {
 	t := b.tally
 	occupied := q.view.occupied(t)
 	for _, own := range q.gone {
 		if d := t.countedIn(own); d != nowhere {
-			t.topology.put(occupied, d, q.headcount(t, d).all > 0)
+			t.topology.put(occupied, d, q.podCount(t, d).all > 0)
 		}
 	}
 	if b.except == nil {

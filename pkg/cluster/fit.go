@@ -66,8 +66,8 @@ type question struct {
 	node *Node
 	// home is set if the pod runs on the node now.
 	home bool
-	// gone are the seats that do not count.
-	gone []seat
+	// gone are the presences that do not count.
+	gone []presence
 
 	explain bool
 	refused bool
@@ -78,13 +78,13 @@ type question struct {
 func (v *View) ask(pod *Pod, node *Node, without []*Pod) question {
 	q := question{view: v, pod: pod, next: v.successorOf(pod), node: node, home: node != nil && node == pod.origin}
 	q.gone = v.gone[:0]
-	for _, s := range pod.seats() {
+	for _, s := range pod.presences() {
 		if s.node != nil && (!q.next.overlaps || q.home || s.node != pod.origin) {
 			q.gone = append(q.gone, s)
 		}
 	}
 	for _, other := range without {
-		for _, s := range other.seats() {
+		for _, s := range other.presences() {
 			if s.node != nil && (s.node == node || s.node == other.origin) && !slices.Contains(q.gone, s) {
 				q.gone = append(q.gone, s)
 			}
@@ -101,7 +101,7 @@ func (q *question) answer() bool {
 		q.checkRoom()
 	}
 	if q.open() {
-		q.checkBars()
+		q.checkExclusions()
 	}
 	if q.open() {
 		q.checkAffinity()

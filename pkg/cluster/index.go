@@ -86,28 +86,28 @@ func (v *View) indexPods() {
 		pod.workload.Pods = v.extend(pod.workload.Pods, i)
 		pod.digest()
 		if pod.active && len(antiAffinityOf(object)) > 0 {
-			v.aloof = append(v.aloof, pod)
+			v.withAntiAffinity = append(v.withAntiAffinity, pod)
 		}
 		previous = pod
 	}
-	v.seatPods(nodeNames)
+	v.bindPods(nodeNames)
 }
 
-// seatPods puts each pod on its node. As a pass of its own, it finds the nodes still in the processor's caches.
-func (v *View) seatPods(nodeNames []string) {
-	crowds := make([]int, len(v.nodes))
+// bindPods puts each pod on its node. As a pass of its own, it finds the nodes still in the processor's caches.
+func (v *View) bindPods(nodeNames []string) {
+	counts := make([]int, len(v.nodes))
 	for i, pod := range v.pods {
 		if node := v.nodesByName[nodeNames[i]]; node != nil {
 			pod.origin, pod.node = node, node
-			crowds[node.index]++
+			counts[node.index]++
 			pod.book(1)
 		} else if nominated := v.nodesByName[pod.Status.NominatedNodeName]; nominated != nil && pod.active && !pod.terminating {
 			nominated.nominees = append(nominated.nominees, pod)
 		}
 	}
-	seats := make([]*Pod, len(v.pods))
+	slots := make([]*Pod, len(v.pods))
 	for i, node := range v.nodes {
-		node.pods, seats = seats[:0:crowds[i]], seats[crowds[i]:]
+		node.pods, slots = slots[:0:counts[i]], slots[counts[i]:]
 	}
 	for _, pod := range v.pods {
 		if pod.node != nil {

@@ -47,11 +47,11 @@ func hostPorts(spec *corev1.PodSpec) []hostPort {
 
 func (v *View) addPorts(next *successor, template *corev1.Pod) {
 	for _, wanted := range hostPorts(&template.Spec) {
-		next.bars = append(next.bars, cached(&v.portBars, wanted, func() bar {
-			b := bar{tally: v.newTally(eachNode), code: HostPortTaken, format: fmt.Sprintf("%%s holds host port %d/%s %%s", wanted.number, wanted.protocol)}
+		next.exclusions = append(next.exclusions, cached(&v.portExclusions, wanted, func() exclusion {
+			b := exclusion{tally: v.newTally(eachNode), code: HostPortTaken, format: fmt.Sprintf("%%s holds host port %d/%s %%s", wanted.number, wanted.protocol)}
 			for _, holder := range v.holdersOf(wanted.port) {
 				if holder.address == wanted.address || holder.address == anyAddress || wanted.address == anyAddress {
-					b.enrol(holder.pod)
+					b.addPod(holder.pod)
 				}
 			}
 			return b

@@ -74,11 +74,11 @@ func (v *View) Preference(pod *Pod, node *Node) Preference {
 	if len(soft.neighbours)+len(soft.spreads) == 0 {
 		return p
 	}
-	own := [1]seat{pod.seats()[0]}
+	own := [1]presence{pod.presences()[0]}
 	q := question{view: v, pod: pod, gone: own[:]}
 	for _, w := range soft.neighbours {
 		if d := w.domainOf(node); d != nowhere {
-			p.PodAffinity += w.weight * int(q.headcount(w.tally, d).all)
+			p.PodAffinity += w.weight * int(q.podCount(w.tally, d).all)
 		}
 	}
 	for i := range soft.spreads {
@@ -159,7 +159,7 @@ func (v *View) settled(t *term) *tally {
 	if t.settled == nil {
 		t.settled = v.newSettledTally(t.topologyKey)
 		for pod := range v.selectedBy(t) {
-			t.settled.enrol(pod)
+			t.settled.addPod(pod)
 		}
 	}
 	return t.settled
@@ -197,7 +197,7 @@ func (v *View) attractions() *termIndex {
 				i = len(t.preferredBy)
 				t.preferredBy = append(t.preferredBy, weighted{v.newSettledTally(t.topologyKey), weight})
 			}
-			t.preferredBy[i].enrol(pod)
+			t.preferredBy[i].addPod(pod)
 		}
 	}
 	return v.attracting
@@ -214,17 +214,17 @@ func (v *View) Dependents(pod *Pod, to *Node) []*Pod {
 		if len(t.requiredBy) == 0 {
 			continue
 		}
-		companions := v.settled(t)
-		d := companions.domainOf(pod.node)
-		others := companions.counts[d].all - 1
-		if d == nowhere || d == companions.domainOf(to) || others > 1 {
+		selected := v.settled(t)
+		d := selected.domainOf(pod.node)
+		others := selected.counts[d].all - 1
+		if d == nowhere || d == selected.domainOf(to) || others > 1 {
 			continue
 		}
 		for _, other := range t.requiredBy {
-			if other == pod || other.terminating || companions.domainOf(other.node) != d || slices.Contains(dependents, other) {
+			if other == pod || other.terminating || selected.domainOf(other.node) != d || slices.Contains(dependents, other) {
 				continue
 			}
-			// A pod is no companion to itself.
+			// A pod does not meet its own affinity.
 			if others == 0 || t.matches(other.Pod) {
 				dependents = append(dependents, other)
 			}

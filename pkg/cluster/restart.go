@@ -93,7 +93,7 @@ func (q *question) leastAmongReady(s *spread) int32 {
 	least, domains := int32(math.MaxInt32), int32(0)
 	for d, nodes := range s.topology.nodes {
 		if slices.ContainsFunc(nodes, func(node *Node) bool { return ready.has(node) && s.within.has(node) }) {
-			least, domains = min(least, q.headcount(s.tally, domain(d)).all), domains+1
+			least, domains = min(least, q.podCount(s.tally, domain(d)).all), domains+1
 		}
 	}
 	if domains < max(1, s.minDomains) {

@@ -44,15 +44,15 @@ func (x *selectorIndex[T]) add(item T, namespaces []string, selector labels.Sele
 	least := -1
 	for key, values := range requiredLabels(selector) {
 		for _, scope := range scopes {
-			crowd := len(scope) * len(values)
-			if least >= 0 && crowd >= least {
+			size := len(scope) * len(values)
+			if least >= 0 && size >= least {
 				continue
 			}
 			for b := range buckets(scope, key, values) {
-				crowd += len(x.filed[b])
+				size += len(x.filed[b])
 			}
-			if least < 0 || crowd < least {
-				best, least = filing{key, values, scope}, crowd
+			if least < 0 || size < least {
+				best, least = filing{key, values, scope}, size
 			}
 		}
 	}

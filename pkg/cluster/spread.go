@@ -146,7 +146,7 @@ func (v *View) countSpread(key spreadKey, spec *metav1.LabelSelector, eligible e
 	if !selector.Empty() {
 		for pod := range v.Matching(key.namespace, selector) {
 			if !pod.terminating {
-				t.enrol(pod)
+				t.addPod(pod)
 			}
 		}
 	}
@@ -155,7 +155,7 @@ func (v *View) countSpread(key spreadKey, spec *metav1.LabelSelector, eligible e
 
 // skew returns by how much a domain, with the pod in it, would exceed the emptiest.
 func (q *question) skew(s *spread, d domain) int32 {
-	count := q.headcount(s.tally, d).all + s.self
+	count := q.podCount(s.tally, d).all + s.self
 	if s.tooFew {
 		return count
 	}
@@ -165,7 +165,7 @@ func (q *question) skew(s *spread, d domain) int32 {
 	least := s.least
 	for _, gone := range q.gone {
 		if left := s.countedIn(gone); left != nowhere {
-			least = min(least, q.headcount(s.tally, left).all)
+			least = min(least, q.podCount(s.tally, left).all)
 		}
 	}
 	return count - least
@@ -185,7 +185,7 @@ func (q *question) checkSettledSpread() {
 	if q.home || q.refused || q.pod.node == nil {
 		return
 	}
-	own := [1]seat{q.pod.seats()[0]}
+	own := [1]presence{q.pod.presences()[0]}
 	after := question{view: q.view, pod: q.pod, gone: own[:]}
 	for i := range q.next.settledSpreads {
 		s := &q.next.settledSpreads[i]

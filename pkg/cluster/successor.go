@@ -12,13 +12,13 @@ import (
 type successor struct {
 	requests resources
 	// overlaps is set if it starts while the pod still runs, as a VM's target pod does.
-	overlaps bool
-	doubts   []Reason
-	rules    []*rule
-	bars     []bar
-	// companions has a tally for each term of its pod affinity, and pioneer is set if it matches those itself.
-	companions []*tally
-	pioneer    bool
+	overlaps   bool
+	doubts     []Reason
+	rules      []*rule
+	exclusions []exclusion
+	// affinities has a tally for each term of its pod affinity, and matchesOwnAffinity is set if it matches those itself.
+	affinities         []*tally
+	matchesOwnAffinity bool
 	// spreads are its hard spread constraints as the scheduler counts them. For a VM,
 	// settledSpreads are the same as they will count once the source pods are gone.
 	spreads, settledSpreads []spread

@@ -2,20 +2,20 @@ package cluster
 
 import "slices"
 
-// seat is a pod's presence on a node, as the scheduler sees it. A migrating VM has two.
-type seat struct {
+// presence is a pod on a node, as the scheduler sees it. A migrating VM has two.
+type presence struct {
 	pod  *Pod
 	node *Node
 	// going is set if the pod is terminating or moving away.
 	going bool
 }
 
-// seats returns where the pod will be and where it is leaving. Either may have no node.
-func (p *Pod) seats() [2]seat {
+// presences returns where the pod will be and where it is leaving. Either may have no node.
+func (p *Pod) presences() [2]presence {
 	if !p.active {
-		return [2]seat{}
+		return [2]presence{}
 	}
-	return [2]seat{{p, p.node, p.terminating}, {p, p.left, true}}
+	return [2]presence{{p, p.node, p.terminating}, {p, p.left, true}}
 }
 
 // tally counts some pods in each domain of a topology. Each of them
@@ -27,7 +27,7 @@ type tally struct {
 	// settled is set if a pod does not count where it is on its way out.
 	settled bool
 	members []*Pod
-	counts  map[domain]headcount
+	counts  map[domain]podCount
 	total   int32
 
 	// levels, kept for a spread, says how many domains have each count, and least is the lowest that any has.
@@ -37,12 +37,12 @@ type tally struct {
 	occupied nodeSet
 }
 
-type headcount struct{ all, going int32 }
+type podCount struct{ all, going int32 }
 
-func (h headcount) staying() int32 { return h.all - h.going }
+func (h podCount) staying() int32 { return h.all - h.going }
 
 func (v *View) newTally(topologyKey string) *tally {
-	return &tally{topology: v.topology(topologyKey), counts: map[domain]headcount{}}
+	return &tally{topology: v.topology(topologyKey), counts: map[domain]podCount{}}
 }
 
 func (v *View) newSettledTally(topologyKey string) *tally {
@@ -51,7 +51,7 @@ func (v *View) newSettledTally(topologyKey string) *tally {
 	return t
 }
 
-func (t *tally) enrol(pod *Pod) {
+func (t *tally) addPod(pod *Pod) {
 	if !pod.active || len(t.members) > 0 && t.members[len(t.members)-1] == pod {
 		return
 	}
@@ -68,9 +68,9 @@ func (t *tally) domainOf(node *Node) domain {
 	return t.topology.domainOf[node.index]
 }
 
-// count adds a member's seats, or with a step of -1 takes them away.
+// count adds a member's presences, or with a step of -1 takes them away.
 func (t *tally) count(pod *Pod, step int32) {
-	for _, s := range pod.seats() {
+	for _, s := range pod.presences() {
 		d := t.domainOf(s.node)
 		if d == nowhere || t.settled && s.going {
 			continue
@@ -102,16 +102,16 @@ func (t *tally) shiftLevel(from, to int32) {
 	}
 }
 
-// countedIn returns the domain in which a seat counts, if any.
-func (t *tally) countedIn(s seat) domain {
+// countedIn returns the domain in which a presence counts, if any.
+func (t *tally) countedIn(s presence) domain {
 	if s.node == nil || t.settled && s.going || !slices.Contains(s.pod.tallies, t) {
 		return nowhere
 	}
 	return t.domainOf(s.node)
 }
 
-// headcount returns a domain's count without the seats that are gone.
-func (q *question) headcount(t *tally, d domain) headcount {
+// podCount returns a domain's count without the presences that are gone.
+func (q *question) podCount(t *tally, d domain) podCount {
 	n := t.counts[d]
 	if n.all == 0 {
 		return n
@@ -127,8 +127,8 @@ func (q *question) headcount(t *tally, d domain) headcount {
 	return n
 }
 
-// bar keeps a pod out of every domain in which a member of the tally is.
-type bar struct {
+// exclusion keeps a pod out of every domain in which a member of the tally is.
+type exclusion struct {
 	*tally
 	// except, if set, counts those of the members that do not keep it out.
 	except *tally
@@ -137,23 +137,23 @@ type bar struct {
 	format string
 }
 
-func (q *question) checkBars() {
-	for i := range q.next.bars {
-		b := &q.next.bars[i]
+func (q *question) checkExclusions() {
+	for i := range q.next.exclusions {
+		b := &q.next.exclusions[i]
 		d := b.domainOf(q.node)
 		if d == nowhere {
 			continue
 		}
-		n := q.headcount(b.tally, d)
+		n := q.podCount(b.tally, d)
 		if b.except != nil {
-			spared := q.headcount(b.except, d)
-			n = headcount{n.all - spared.all, n.going - spared.going}
+			spared := q.podCount(b.except, d)
+			n = podCount{n.all - spared.all, n.going - spared.going}
 		}
 		if q.home {
 			n.all -= n.going
 		}
 		if n.all > 0 && q.refuse() {
-			q.say(b.code, b.format, q.inTheWay(b, d), b.topology.place(q.node))
+			q.say(b.code, b.format, q.blockerName(b, d), b.topology.place(q.node))
 		}
 	}
 	if q.next.overlaps {
@@ -161,11 +161,11 @@ func (q *question) checkBars() {
 	}
 }
 
-// inTheWay names a member that counts in the domain.
-func (q *question) inTheWay(b *bar, d domain) string {
+// blockerName names a member that counts in the domain.
+func (q *question) blockerName(b *exclusion, d domain) string {
 	blocks := func(pod *Pod) bool {
-		seats := pod.seats()
-		return slices.ContainsFunc(seats[:], func(s seat) bool {
+		presences := pod.presences()
+		return slices.ContainsFunc(presences[:], func(s presence) bool {
 			return b.domainOf(s.node) == d && b.countedIn(s) == d && (!q.home || !s.going) && !slices.Contains(q.gone, s)
 		}) && !slices.Contains(pod.tallies, b.except)
 	}

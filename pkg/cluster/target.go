@@ -234,7 +234,7 @@ func (q *question) checkLaunchers() {
 		return
 	}
 	for _, launcher := range q.pod.vm.launchers {
-		for _, s := range launcher.seats() {
+		for _, s := range launcher.presences() {
 			if s.node == q.node && !slices.Contains(q.gone, s) && q.refuse() {
 				q.say(PodAntiAffinity, "another pod of the same VM, %s, is still on the node", launcher.Name)
 			}

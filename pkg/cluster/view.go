@@ -23,8 +23,8 @@ type View struct {
 	namespaces map[string]*corev1.Namespace
 	claims     map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	budgets    selectorIndex[budget]
-	// aloof are the active pods with required anti-affinity.
-	aloof []*Pod
+	// withAntiAffinity are the active pods with required anti-affinity.
+	withAntiAffinity []*Pod
 	// changed lists, in order, each node whose free room a move has changed.
 	changed   []*Node
 	rollbacks int
@@ -46,7 +46,7 @@ type lazyIndexes struct {
 	hostCPUs          map[hostCPU]*rule
 	vacancies         map[amount]*vacancy
 	portHolders       map[port][]portHolder
-	portBars          map[hostPort]bar
+	portExclusions    map[hostPort]exclusion
 	volumes           map[string]*corev1.PersistentVolume
 	reaches           map[reach]nodeSet
 	claimUsers        map[string]map[string][]*Pod
@@ -56,7 +56,7 @@ type lazyIndexes struct {
 	quotas            map[string][]*corev1.ResourceQuota
 	terms             map[termKey]*term
 	termLists         map[termList]*termList
-	companions        map[*termList][]*tally
+	affinities        map[*termList][]*tally
 	repellers         *termIndex
 	attracting        *termIndex
 	nodeScores        map[string]*nodeScores
@@ -65,7 +65,7 @@ type lazyIndexes struct {
 	restarts          map[*Pod]*successor
 
 	// gone and scratch are reused from one question to the next.
-	gone    []seat
+	gone    []presence
 	scratch nodeSet
 }
 

@@ -35,7 +35,7 @@ func (v *View) addVolumes(next *successor, template *corev1.Pod) {
 			next.rules = append(next.rules, &rule{admitted: reach, why: always(why)})
 		}
 		if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
-			next.bars = append(next.bars, bar{tally: v.usersOf(claim), code: ClaimInUse, format: "%s uses its claim " + claim.Name + ", which only one pod %s may"})
+			next.exclusions = append(next.exclusions, exclusion{tally: v.usersOf(claim), code: ClaimInUse, format: "%s uses its claim " + claim.Name + ", which only one pod %s may"})
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (v *View) usersOf(claim *corev1.PersistentVolumeClaim) *tally {
 		})
 		t := v.newTally(wholeCluster)
 		for _, pod := range users[claim.Name] {
-			t.enrol(pod)
+			t.addPod(pod)
 		}
 		return t
 	})

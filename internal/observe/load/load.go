@@ -52,7 +52,7 @@ type Reader struct {
 	stop     context.CancelFunc
 }
 
-// New returns a reader. It reads no file and makes no request, so that a missing token or CA can be mended later.
+// New returns a reader. It reads no file and makes no request, so that a missing token or CA can be fixed later.
 func New(options Options) (*Reader, error) {
 	r := &Reader{}
 	for _, provider := range options.Providers {

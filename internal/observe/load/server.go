@@ -190,7 +190,7 @@ func (s *server) tlsConfig() (*tls.Config, error) {
 // checkRedirect keeps the token, the headers and the client certificate to the server that they are meant for.
 func (s *server) checkRedirect(request *http.Request, via []*http.Request) error {
 	if request.URL.Scheme != s.url.Scheme || request.URL.Host != s.url.Host {
-		return fmt.Errorf("it redirects to %s, where no credentials are sent: mend prometheus.url, or the token if that is a login page", public(request.URL))
+		return fmt.Errorf("it redirects to %s, where no credentials are sent: correct prometheus.url, or the token if that is a login page", public(request.URL))
 	}
 	if len(via) > mostRedirects {
 		return fmt.Errorf("it redirects more than %d times", mostRedirects)

@@ -245,19 +245,19 @@ func TestAServerThatIsDownOrSlowIsAnErrorUntilItIsBack(t *testing.T) {
 	withCredentials := strings.Replace(down.URL, "//", "//me:s3cret@", 1) + "?key=s3cret-too"
 	wantError(t, probe(t, newReader(t, policy.PrometheusServer{URL: withCredentials}, load.Options{})), down.URL, "connection refused")
 
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	p := healthy("a")
 	reader := newReader(t, policy.PrometheusServer{
 		Timeout: &metav1.Duration{Duration: time.Second},
 		URL: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !mended.Load() {
+			if !fixed.Load() {
 				<-r.Context().Done()
 			}
 			p.ServeHTTP(w, r)
 		})),
 	}, load.Options{})
 	wantError(t, probe(t, reader), "no answer within 1s")
-	mended.Store(true)
+	fixed.Store(true)
 	wantRead(t, probe(t, reader))
 }
 

@@ -73,7 +73,7 @@ func (l *leveller) send(pod *cluster.Pod, t *tally) {
 	atMost := func(count int) framework.Search {
 		return framework.Search{Among: func(node *cluster.Node) bool {
 			domain := t.domainOf(node)
-			return domain != nowhere && t.pods[domain] <= count && l.bearable(pod, node, t)
+			return domain != nowhere && t.pods[domain] <= count && l.allowed(pod, node, t)
 		}}
 	}
 	most := t.pods[t.domainOf(pod.Node())] - 2
@@ -96,9 +96,9 @@ func (l *leveller) lacksOnlyRoom(pod *cluster.Pod, t *tally, lower framework.Sea
 	})
 }
 
-// bearable judges all the constraints that count the pod together. A soft one never holds up a hard one.
-func (l *leveller) bearable(pod *cluster.Pod, to *cluster.Node, uneven *tally) bool {
-	return !slices.ContainsFunc(l.counting[pod], func(t *tally) bool { return (t.hard || !uneven.hard) && !t.bears(pod.Node(), to) })
+// allowed judges all the constraints that count the pod together. A soft one never holds up a hard one.
+func (l *leveller) allowed(pod *cluster.Pod, to *cluster.Node, uneven *tally) bool {
+	return !slices.ContainsFunc(l.counting[pod], func(t *tally) bool { return (t.hard || !uneven.hard) && !t.allows(pod.Node(), to) })
 }
 
 // sources queues, by domain, the pods whose move would lower a domain that is over its bound.

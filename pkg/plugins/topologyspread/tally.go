@@ -117,9 +117,9 @@ func (t *tally) shift(from, to *cluster.Node) {
 	t.add(t.domainOf(to), 1)
 }
 
-// bears reports whether a counted pod's move leaves the constraint met, or at least no further from it.
+// allows reports whether a counted pod's move leaves the constraint met, or at least no further from it.
 // Since no move may fail this for any constraint, two that pull apart cannot hand a pod back and forth.
-func (t *tally) bears(from, to *cluster.Node) bool {
+func (t *tally) allows(from, to *cluster.Node) bool {
 	source, target := t.domainOf(from), t.domainOf(to)
 	allowed := t.maxSkew
 	switch {

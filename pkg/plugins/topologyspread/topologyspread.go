@@ -71,10 +71,10 @@ func (s plugin) Balance(_ context.Context, c *framework.Cycle) error {
 			constrained[pod.Namespace] = append(constrained[pod.Namespace], pod)
 		}
 	}
-	counter := census{view: c.View(), numberings: map[string]*numbering{}, topologies: map[topologyKey]*topology{}}
+	counts := counter{view: c.View(), numberings: map[string]*numbering{}, topologies: map[topologyKey]*topology{}}
 	unsettled := strategy.FindUnsettled(c)
 	for _, namespace := range slices.Sorted(maps.Keys(constrained)) {
-		l := leveller{c: c, unsettled: unsettled, evictsWithoutRoom: s.evictsWithoutRoom, tallies: counter.take(constrained[namespace], s.soft, s.inScope)}
+		l := leveller{c: c, unsettled: unsettled, evictsWithoutRoom: s.evictsWithoutRoom, tallies: counts.tallies(constrained[namespace], s.soft, s.inScope)}
 		if s.hard {
 			l.levelAll(true)
 		}

@@ -27,17 +27,17 @@ const (
 	longestRefusedRetry = 2 * time.Minute
 	dormantRetry        = 10 * time.Minute
 
-	// A reader waits for a mirror that is catching up for as long as it hears from the server,
-	// and for a mirror that has failed just long enough to ride out a blip.
-	silencePatience = 30 * time.Second
-	failurePatience = 2 * time.Second
-	pollInterval    = 5 * time.Millisecond
+	// A reader waits for a cache that is catching up for as long as it hears from the server,
+	// and for a cache that has failed just long enough to ride out a blip.
+	silenceTimeout = 30 * time.Second
+	failureGrace   = 2 * time.Second
+	pollInterval   = 5 * time.Millisecond
 )
 
 var errNoAnswer = errors.New("the API server does not answer")
 
-// mirror keeps a store equal to a source, and knows whether it is.
-type mirror struct {
+// watchCache keeps a store equal to a source, and knows whether it is.
+type watchCache struct {
 	source
 	store store
 	api   *api
@@ -52,109 +52,109 @@ type mirror struct {
 	listed bool
 	// streaming is set while this attempt's list comes as a watch.
 	streaming bool
-	// startOver ends this attempt, so that all is listed again.
-	startOver context.CancelFunc
-	// hangUp ends the open watch, and is nil while there is none.
-	hangUp context.CancelFunc
+	// restart ends this attempt, so that all is listed again.
+	restart context.CancelFunc
+	// closeWatch ends the open watch, and is nil while there is none.
+	closeWatch context.CancelFunc
 	// heard is when the server last sent anything, and closedAt when the last watch ended.
 	heard    time.Time
 	closedAt time.Time
-	// err is why the last attempt failed. It is cleared when the mirror is in touch again.
+	// err is why the last attempt failed. It is cleared when the cache is in touch again.
 	err      error
 	failedAt time.Time
 }
 
-func (a *api) mirror(s source) *mirror {
-	return &mirror{source: s, api: a, store: store{onStore: func(runtime.Object) {}, onChange: func(bool) {}}}
+func (a *api) newCache(s source) *watchCache {
+	return &watchCache{source: s, api: a, store: store{onStore: func(runtime.Object) {}, onChange: func(bool) {}}}
 }
 
-func (m *mirror) start(ctx context.Context) {
-	ctx, m.cancel = context.WithCancel(ctx)
-	m.stopped, m.heard = make(chan struct{}), time.Now()
-	onChange := m.store.onChange
-	m.store.onChange = func(listed bool) {
+func (c *watchCache) start(ctx context.Context) {
+	ctx, c.cancel = context.WithCancel(ctx)
+	c.stopped, c.heard = make(chan struct{}), time.Now()
+	onChange := c.store.onChange
+	c.store.onChange = func(listed bool) {
 		if listed {
-			m.update(func() {
-				m.listed = true
-				if m.streaming {
-					m.api.streams.Store(true)
+			c.update(func() {
+				c.listed = true
+				if c.streaming {
+					c.api.streams.Store(true)
 				}
 			})
 		}
 		onChange(listed)
 	}
 	go func() {
-		defer close(m.stopped)
-		m.run(ctx)
+		defer close(c.stopped)
+		c.run(ctx)
 	}()
 }
 
-func (m *mirror) stop() {
-	m.cancel()
-	<-m.stopped
+func (c *watchCache) stop() {
+	c.cancel()
+	<-c.stopped
 }
 
-func (m *mirror) update(change func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (c *watchCache) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	change()
-	if m.listed && m.hangUp != nil {
-		m.err = nil
+	if c.listed && c.closeWatch != nil {
+		c.err = nil
 	}
 }
 
-func (m *mirror) hear() { m.update(func() { m.heard = time.Now() }) }
+func (c *watchCache) hear() { c.update(func() { c.heard = time.Now() }) }
 
-func (m *mirror) fail(err error) {
-	m.update(func() {
-		if m.err == nil || m.heard.After(m.failedAt) {
-			m.failedAt = time.Now()
+func (c *watchCache) fail(err error) {
+	c.update(func() {
+		if c.err == nil || c.heard.After(c.failedAt) {
+			c.failedAt = time.Now()
 		}
-		m.err = err
+		c.err = err
 	})
 }
 
-func (m *mirror) run(ctx context.Context) {
+func (c *watchCache) run(ctx context.Context) {
 	// The reflector's own messages would repeat at each retry what a snapshot says once.
 	loud := klog.FromContext(ctx)
 	logger := loud.V(3)
 	sayDenied := sync.OnceFunc(func() {
-		loud.Info("A resource may not be read, so planning goes without it", "resource", m.name, "neededTo", m.optionalFor)
+		loud.Info("A resource may not be read, so planning goes without it", "resource", c.name, "neededTo", c.optionalFor)
 	})
 	ctx = klog.NewContext(ctx, logger)
 	for pause := firstRetry; ctx.Err() == nil; pause *= 2 {
 		began := time.Now()
-		attempt, startOver := context.WithCancel(ctx)
-		m.update(func() { m.streaming, m.startOver = false, startOver })
+		attempt, restart := context.WithCancel(ctx)
+		c.update(func() { c.streaming, c.restart = false, restart })
 		lw := &cache.ListWatch{
 			// The reflector would ask for one huge page, from a cache that may be stale.
 			ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				m.update(func() { m.streaming = false })
-				return m.list(ctx, m.store.keep, m.hear)
+				c.update(func() { c.streaming = false })
+				return c.list(ctx, c.store.keep, c.hear)
 			},
-			WatchFuncWithContext: m.watch,
+			WatchFuncWithContext: c.watch,
 		}
-		reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lw, m), m.example, &m.store, cache.ReflectorOptions{Name: string(m.name), Logger: &logger})
+		reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(lw, c), c.example, &c.store, cache.ReflectorOptions{Name: string(c.name), Logger: &logger})
 		err := reflector.ListAndWatchWithContext(attempt)
-		startOver()
-		m.update(func() { m.listed = false })
+		restart()
+		c.update(func() { c.listed = false })
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-			err = m.api.unserved(ctx, m.source, status)
+			err = c.api.unserved(ctx, c.source, status)
 		}
 		if err != nil {
-			logger.Info("Cannot watch", "resource", m.name, "err", err)
-			m.fail(err)
+			logger.Info("Cannot watch", "resource", c.name, "err", err)
+			c.fail(err)
 		}
-		if m.optionalFor != "" && apierrors.IsForbidden(err) {
+		if c.optionalFor != "" && apierrors.IsForbidden(err) {
 			sayDenied()
 		}
 		if time.Since(began) > longestFailedRetry {
 			pause = firstRetry
 		}
-		if pause = min(pause, longestRefusedRetry); !refused(err) || m.essential {
+		if pause = min(pause, longestRefusedRetry); !refused(err) || c.essential {
 			pause = min(pause, longestFailedRetry)
 		}
-		if m.rest(ctx, pause, refused(err)) {
+		if c.backOff(ctx, pause, refused(err)) {
 			pause = firstRetry
 		}
 	}
@@ -165,16 +165,16 @@ var numerous = []cluster.Resource{cluster.Pods, cluster.VMIs, cluster.Claims, cl
 
 // IsWatchListSemanticsUnSupported tells the reflector to list in pages, which costs
 // both ends half as much as a stream. The other resources show whether the server can stream.
-func (m *mirror) IsWatchListSemanticsUnSupported() bool { return slices.Contains(numerous, m.name) }
+func (c *watchCache) IsWatchListSemanticsUnSupported() bool { return slices.Contains(numerous, c.name) }
 
-// rest waits for the next attempt, and reports whether the mirror was dormant.
-func (m *mirror) rest(ctx context.Context, pause time.Duration, refused bool) bool {
+// backOff waits for the next attempt, and reports whether the cache was dormant.
+func (c *watchCache) backOff(ctx context.Context, pause time.Duration, refused bool) bool {
 	var wake <-chan struct{}
-	if refused && m.wake != nil {
+	if refused && c.wake != nil {
 		select {
-		case <-m.wake:
+		case <-c.wake:
 		default:
-			wake, pause = m.wake, dormantRetry
+			wake, pause = c.wake, dormantRetry
 		}
 	}
 	select {
@@ -186,43 +186,43 @@ func (m *mirror) rest(ctx context.Context, pause time.Duration, refused bool) bo
 }
 
 // watch opens a watch for the reflector, and notes when it opens, speaks and ends.
-func (m *mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (c *watchCache) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	if options.SendInitialEvents != nil {
 		var again bool
-		m.update(func() { again, m.streaming, m.listed = m.streaming, true, false })
+		c.update(func() { again, c.streaming, c.listed = c.streaming, true, false })
 		if again {
 			// The reflector would repeat a broken stream for ever, with no pause and no error. This makes it list.
 			return nil, errNoAnswer
 		}
 	}
 	// The server ends a watch after TimeoutSeconds. One that outlives that has lost its server.
-	ctx, hangUp := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+silencePatience)
-	unanswered := time.AfterFunc(silencePatience, hangUp)
-	incoming, err := m.lw.WatchWithContext(ctx, options)
+	ctx, closeWatch := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+silenceTimeout)
+	unanswered := time.AfterFunc(silenceTimeout, closeWatch)
+	incoming, err := c.lw.WatchWithContext(ctx, options)
 	unanswered.Stop()
 	if reflect.TypeOf(incoming) == reflect.TypeOf(watch.NewEmptyWatch()) {
 		// That is how client-go reports a connection that broke or timed out.
 		err = errNoAnswer
 	}
 	if err != nil {
-		hangUp()
+		closeWatch()
 		if options.SendInitialEvents != nil {
 			// With its cause hidden, the reflector falls back on a list, and does not retry out of sight.
 			return nil, errors.New(err.Error())
 		}
 		if !refused(err) {
-			m.fail(err)
+			c.fail(err)
 		}
 		return nil, err
 	}
-	r := &relay{events: make(chan watch.Event), hangUp: hangUp, ended: make(chan struct{})}
-	m.update(func() { m.hangUp, m.heard = hangUp, time.Now() })
-	// Whoever was told of the list before the watch opened found the mirror out of touch.
-	m.store.onChange(false)
+	r := &relay{events: make(chan watch.Event), closeWatch: closeWatch, ended: make(chan struct{})}
+	c.update(func() { c.closeWatch, c.heard = closeWatch, time.Now() })
+	// Whoever was told of the list before the watch opened found the cache out of touch.
+	c.store.onChange(false)
 	go func() {
-		r.pass(ctx, incoming, m.hear)
+		r.pass(ctx, incoming, c.hear)
 		incoming.Stop()
-		m.update(func() { m.hangUp, m.closedAt = nil, time.Now() })
+		c.update(func() { c.closeWatch, c.closedAt = nil, time.Now() })
 		close(r.events)
 		close(r.ended)
 	}()
@@ -231,15 +231,15 @@ func (m *mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 
 // relay is a watch that can be hung up without an error, after which the reflector resumes where it was.
 type relay struct {
-	events chan watch.Event
-	hangUp context.CancelFunc
-	ended  chan struct{}
+	events     chan watch.Event
+	closeWatch context.CancelFunc
+	ended      chan struct{}
 }
 
 func (r *relay) ResultChan() <-chan watch.Event { return r.events }
 
 func (r *relay) Stop() {
-	r.hangUp()
+	r.closeWatch()
 	<-r.ended
 }
 
@@ -261,30 +261,30 @@ func (r *relay) pass(ctx context.Context, incoming watch.Interface, hear func())
 	}
 }
 
-// state returns nil if the mirror is in touch, and otherwise why not, and for how much longer that is worth waiting out.
-func (m *mirror) state() (patience time.Duration, _ error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+// state returns nil if the cache is in touch, and otherwise why not, and for how much longer that is worth waiting out.
+func (c *watchCache) state() (patience time.Duration, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	switch {
-	case m.listed && m.hangUp != nil:
+	case c.listed && c.closeWatch != nil:
 		return 0, nil
-	case refused(m.err):
-		return 0, m.err
-	case m.err != nil && !m.heard.After(m.failedAt):
-		return failurePatience - time.Since(m.failedAt), m.err
+	case refused(c.err):
+		return 0, c.err
+	case c.err != nil && !c.heard.After(c.failedAt):
+		return failureGrace - time.Since(c.failedAt), c.err
 	}
-	patience = silencePatience - min(time.Since(m.heard), time.Since(m.closedAt))
-	if patience <= 0 && m.hangUp != nil {
+	patience = silenceTimeout - min(time.Since(c.heard), time.Since(c.closedAt))
+	if patience <= 0 && c.closeWatch != nil {
 		// A streamed list has stalled halfway, and would otherwise be waited for until its watch times out.
-		m.hangUp()
+		c.closeWatch()
 	}
 	return patience, errNoAnswer
 }
 
-// await returns nil once the mirror is in touch, or else why it is not.
-func (m *mirror) await(ctx context.Context) error {
+// await returns nil once the cache is in touch, or else why it is not.
+func (c *watchCache) await(ctx context.Context) error {
 	for {
-		patience, err := m.state()
+		patience, err := c.state()
 		if err == nil || patience <= 0 {
 			return err
 		}
@@ -297,13 +297,13 @@ func (m *mirror) await(ctx context.Context) error {
 }
 
 // reopen hangs up a watch that has been silent for some time, and reports whether it did.
-func (m *mirror) reopen(silent time.Duration) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.listed || m.hangUp == nil || time.Since(m.heard) < silent {
+func (c *watchCache) reopen(silent time.Duration) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.listed || c.closeWatch == nil || time.Since(c.heard) < silent {
 		return false
 	}
-	m.hangUp()
-	m.hangUp, m.closedAt = nil, time.Now()
+	c.closeWatch()
+	c.closeWatch, c.closedAt = nil, time.Now()
 	return true
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
-// census turns pods' constraints into tallies, counting as kube-scheduler does.
-type census struct {
+// counter turns pods' constraints into tallies, counting as kube-scheduler does.
+type counter struct {
 	view       *cluster.View
 	numberings map[string]*numbering
 	topologies map[topologyKey]*topology
@@ -27,8 +27,8 @@ type topologyKey struct {
 	taints bool
 }
 
-// take returns a tally for each distinct constraint of some pods of one namespace. Soft ones are left out unless asked for.
-func (c *census) take(pods []*cluster.Pod, soft bool, movable func(*cluster.Pod) bool) []*tally {
+// tallies returns a tally for each distinct constraint of some pods of one namespace. Soft ones are left out unless asked for.
+func (c *counter) tallies(pods []*cluster.Pod, soft bool, movable func(*cluster.Pod) bool) []*tally {
 	var tallies []*tally
 	byRule := map[rule]*tally{}
 	byConstraints := map[string][]*tally{}
@@ -89,7 +89,7 @@ func selectorOf(pod *cluster.Pod, constraint corev1.TopologySpreadConstraint) (l
 	return selector, !selector.Empty()
 }
 
-func (c *census) ruleOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint, selector labels.Selector) rule {
+func (c *counter) ruleOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint, selector labels.Selector) rule {
 	r := rule{
 		topology: c.topologyOf(constraints, constraint), selector: selector.String(),
 		maxSkew: max(1, int(constraint.MaxSkew)), hard: constraint.WhenUnsatisfiable == corev1.DoNotSchedule,
@@ -100,7 +100,7 @@ func (c *census) ruleOf(constraints strategy.Constraints, constraint corev1.Topo
 	return r
 }
 
-func (c *census) topologyOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint) *topology {
+func (c *counter) topologyOf(constraints strategy.Constraints, constraint corev1.TopologySpreadConstraint) *topology {
 	var required []string
 	for _, other := range constraints.Spread {
 		if other.WhenUnsatisfiable == constraint.WhenUnsatisfiable {
@@ -137,7 +137,7 @@ func (c *census) topologyOf(constraints strategy.Constraints, constraint corev1.
 	return c.topologies[id]
 }
 
-func (c *census) count(r rule, namespace string, selector labels.Selector) *tally {
+func (c *counter) count(r rule, namespace string, selector labels.Selector) *tally {
 	t := newTally(r)
 	awaited := 0
 	for pod := range c.view.Matching(namespace, selector) {

@@ -17,20 +17,20 @@ import (
 )
 
 const (
-	aimField = "addedNodeSelector"
-	tooOld   = "this KubeVirt's migrations have no " + aimField + ", which came with 1.6"
+	targetField = "addedNodeSelector"
+	tooOld      = "this KubeVirt's migrations have no " + targetField + ", which came with 1.6"
 
 	// The trial has a field that no KubeVirt knows. A strict server so refuses it while decoding,
 	// before any webhook is asked, and lists every field that it does not know.
 	controlField   = "evenkeelTrial"
 	trialMigration = `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstanceMigration", "metadata": {"name": "evenkeel-trial"},
-		"spec": {"vmiName": "evenkeel-trial", "` + aimField + `": {"kubernetes.io/hostname": "none"}, "` + controlField + `": true}}`
+		"spec": {"vmiName": "evenkeel-trial", "` + targetField + `": {"kubernetes.io/hostname": "none"}, "` + controlField + `": true}}`
 )
 
-var firstToAim = version.MajorMinor(1, 6)
+var firstWithTargeting = version.MajorMinor(1, 6)
 
-// aim finds out whether a migration can be given a destination, once for each version of KubeVirt.
-type aim struct {
+// targetSupport finds out whether a migration can be given a destination, once for each version of KubeVirt.
+type targetSupport struct {
 	api      *api
 	readOnly bool
 
@@ -51,7 +51,7 @@ const (
 	cannot
 )
 
-func (a *aim) whyNot(ctx context.Context, snapshot *cluster.Snapshot) string {
+func (a *targetSupport) whyNot(ctx context.Context, snapshot *cluster.Snapshot) string {
 	if len(snapshot.VMIs) == 0 {
 		return ""
 	}
@@ -68,7 +68,7 @@ func (a *aim) whyNot(ctx context.Context, snapshot *cluster.Snapshot) string {
 
 // findOut tries a dry run and the published schema. Both show the same CRD, so an account that
 // may do only one of them comes to the same answer. The reported version is a last resort.
-func (a *aim) findOut(ctx context.Context, namespace, reported string) (whyNot string, settled bool) {
+func (a *targetSupport) findOut(ctx context.Context, namespace, reported string) (whyNot string, settled bool) {
 	ways := []func() (finding, error){
 		func() (finding, error) { return a.tryDryRun(ctx, namespace) },
 		func() (finding, error) { return a.readSchema(ctx) },
@@ -81,7 +81,7 @@ func (a *aim) findOut(ctx context.Context, namespace, reported string) (whyNot s
 	for _, way := range ways {
 		found, err := way()
 		if err != nil {
-			klog.FromContext(ctx).V(2).Info("Could not ask whether migrations can be aimed", "err", err)
+			klog.FromContext(ctx).V(2).Info("Could not ask whether migrations can be given a target node", "err", err)
 			settled = settled && apierrors.IsForbidden(err)
 		}
 		if best = max(best, found); best != inconclusive {
@@ -91,15 +91,15 @@ func (a *aim) findOut(ctx context.Context, namespace, reported string) (whyNot s
 	}
 	parsed, err := version.ParseGeneric(reported)
 	switch {
-	case best == cannot || best != can && err == nil && parsed.LessThan(firstToAim):
+	case best == cannot || best != can && err == nil && parsed.LessThan(firstWithTargeting):
 		return tooOld, settled
 	case best != inconclusive || err == nil:
 		return "", settled
 	}
-	return fmt.Sprintf("neither a dry run, the published schema nor the version %q shows whether migrations have %s", reported, aimField), settled
+	return fmt.Sprintf("neither a dry run, the published schema nor the version %q shows whether migrations have %s", reported, targetField), settled
 }
 
-func (a *aim) tryDryRun(ctx context.Context, namespace string) (finding, error) {
+func (a *targetSupport) tryDryRun(ctx context.Context, namespace string) (finding, error) {
 	err := a.api.kubeVirt.Post().Namespace(namespace).Resource("virtualmachineinstancemigrations").
 		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(trialMigration)).
@@ -108,7 +108,7 @@ func (a *aim) tryDryRun(ctx context.Context, namespace string) (finding, error) 
 	switch {
 	case err == nil:
 		return lax, nil
-	case unknown(aimField):
+	case unknown(targetField):
 		return cannot, nil
 	case unknown(controlField):
 		return can, nil
@@ -118,7 +118,7 @@ func (a *aim) tryDryRun(ctx context.Context, namespace string) (finding, error) 
 	return inconclusive, err
 }
 
-func (a *aim) readSchema(ctx context.Context) (finding, error) {
+func (a *targetSupport) readSchema(ctx context.Context) (finding, error) {
 	data, err := a.api.kubeVirt.Get().AbsPath("/openapi/v3/apis", kubeVirtVersion.String()).Timeout(requestTimeout).Do(ctx).Raw()
 	if err != nil {
 		return inconclusive, err
@@ -141,7 +141,7 @@ func (a *aim) readSchema(ctx context.Context) (finding, error) {
 		return inconclusive, err
 	}
 	spec := published.Components.Schemas.Migration.Properties.Spec
-	if _, known := spec.Properties[aimField]; known {
+	if _, known := spec.Properties[targetField]; known {
 		return can, nil
 	}
 	if spec.Open || len(spec.Properties) == 0 {

@@ -18,7 +18,7 @@ import (
 // kubeVirt is an installation, and what the account may ask of it.
 type kubeVirt struct {
 	version            string
-	aims               bool
+	hasTargeting       bool
 	noDryRun, noSchema bool
 }
 
@@ -26,7 +26,7 @@ func (k kubeVirt) install(server *apitest.Server) {
 	server.SetRules(apitest.Rules{Intercept: func(w http.ResponseWriter, r *http.Request) bool {
 		dryRun, schema := r.URL.Query().Get("dryRun") == "All", strings.HasPrefix(r.URL.Path, "/openapi/")
 		unknown, known := `unknown field "spec.addedNodeSelector", `, ""
-		if k.aims {
+		if k.hasTargeting {
 			unknown, known = "", `"addedNodeSelector": {"type": "object"}, `
 		}
 		switch {
@@ -58,15 +58,15 @@ func TestWhetherMigrationsCanBeAimedIsFoundOutWithAnyAccount(t *testing.T) {
 		kubeVirt
 		wantAims bool
 	}{
-		"a new one tagged latest":              {kubeVirt{version: "latest", aims: true}, true},
+		"a new one tagged latest":              {kubeVirt{version: "latest", hasTargeting: true}, true},
 		"an old one tagged latest":             {kubeVirt{version: "latest"}, false},
 		"a version that claims too much":       {kubeVirt{version: "v4.17.0"}, false},
-		"a new one, read-only":                 {kubeVirt{version: "latest", aims: true, noDryRun: true}, true},
+		"a new one, read-only":                 {kubeVirt{version: "latest", hasTargeting: true, noDryRun: true}, true},
 		"an old one, read-only":                {kubeVirt{version: "v4.17.0", noDryRun: true}, false},
-		"no published schema":                  {kubeVirt{version: "latest", aims: true, noSchema: true}, true},
+		"no published schema":                  {kubeVirt{version: "latest", hasTargeting: true, noSchema: true}, true},
 		"only a new version to go by":          {kubeVirt{version: "v1.6.0", noDryRun: true, noSchema: true}, true},
 		"only an old version to go by":         {kubeVirt{version: "v1.5.2", noDryRun: true, noSchema: true}, false},
-		"nothing to go by, so it is not tried": {kubeVirt{version: "latest", aims: true, noDryRun: true, noSchema: true}, false},
+		"nothing to go by, so it is not tried": {kubeVirt{version: "latest", hasTargeting: true, noDryRun: true, noSchema: true}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := oneVM(t)
@@ -88,8 +88,8 @@ func TestTheDryRunIsRepeatedOnlyAfterAnUpgrade(t *testing.T) {
 	for range 3 {
 		must(o.Snapshot(t.Context()))(t)
 	}
-	kubeVirt{version: "v1.6.0", aims: true}.install(server)
-	apitest.Eventually(t, "migrations can be aimed", func() bool { return must(o.Snapshot(t.Context()))(t).KubeVirt.CannotAim == "" })
+	kubeVirt{version: "v1.6.0", hasTargeting: true}.install(server)
+	apitest.Eventually(t, "migrations can be given a target node", func() bool { return must(o.Snapshot(t.Context()))(t).KubeVirt.CannotAim == "" })
 	if writes := server.Writes(""); len(writes) != 2 || len(server.Writes("dryRun=All")) != 2 {
 		t.Errorf("the writes are %v, want two dry runs", writes)
 	}
