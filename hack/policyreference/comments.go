@@ -25,12 +25,12 @@ type comments struct {
 func (c *comments) of(f document.Field) string {
 	dir, ours := strings.CutPrefix(f.Owner.PkgPath(), module)
 	name := f.Owner.Name() + "." + f.Name
-	text, cure := hosted[name], "add it to hack/policyreference/hosted.go"
+	text, fix := hosted[name], "add it to hack/policyreference/hosted.go"
 	if ours {
-		text, cure = c.in(dir)[name], "give it a doc comment"
+		text, fix = c.in(dir)[name], "give it a doc comment"
 	}
 	if text == "" {
-		c.err = errors.Join(c.err, fmt.Errorf("%s.%s has no description: %s", f.Owner.PkgPath(), name, cure))
+		c.err = errors.Join(c.err, fmt.Errorf("%s.%s has no description: %s", f.Owner.PkgPath(), name, fix))
 	}
 	text = strings.Join(strings.Fields(text), " ")
 	if rest, ok := strings.CutPrefix(text, f.Name+","); ok {

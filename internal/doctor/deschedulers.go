@@ -48,7 +48,7 @@ func (e Exam) checkDeschedulers(ctx context.Context, view *cluster.View) Finding
 	return append(leases, Finding{
 		Check: check, Severity: Warning, Details: append(others, ours...),
 		Message: "another is at work, and two can undo each other's moves",
-		Cure:    "keep one, or put the other in dry run",
+		Fix:     "keep one, or put the other in dry run",
 	})
 }
 
@@ -116,6 +116,6 @@ func checkTaints(view *cluster.View) Findings {
 	return Findings{{
 		Check: "taints", Severity: Warning, Details: found,
 		Message: "another descheduler's soft taints steer the scheduler, and Evenkeel will not lift them",
-		Cure:    "once that descheduler is gone, remove each with `kubectl taint node NODE KEY-`",
+		Fix:     "once that descheduler is gone, remove each with `kubectl taint node NODE KEY-`",
 	}}
 }

@@ -44,7 +44,7 @@ func (e Exam) Run(ctx context.Context) (Findings, error) {
 		return append(findings, Finding{
 			Check: "cluster", Severity: Failure,
 			Message: "it cannot be read, so nothing else was checked: " + err.Error(),
-			Cure:    "run doctor as a user who is bound to the ClusterRole evenkeel-view",
+			Fix:     "run doctor as a user who is bound to the ClusterRole evenkeel-view",
 		}), nil
 	}
 	return append(findings, e.checkSnapshot(ctx, snapshot)...), nil
@@ -75,9 +75,9 @@ func selectedNodes(view *cluster.View, p *policy.Policy) []*cluster.Node {
 func checkNodes(view *cluster.View, selected []*cluster.Node, p *policy.Policy) Findings {
 	finding := Finding{Check: "nodes", Severity: OK, Message: fmt.Sprintf("%d of %d are ready and selected", len(selected), len(view.Nodes()))}
 	if len(selected) < 2 {
-		finding.Severity, finding.Cure = Failure, "a move takes two: add a node, or widen the policy's nodeSelector"
+		finding.Severity, finding.Fix = Failure, "a move takes two: add a node, or widen the policy's nodeSelector"
 		if p.NodeSelector != "" {
-			finding.Cure = fmt.Sprintf("a move takes two: have more nodes match %q, or choose another policy", p.NodeSelector)
+			finding.Fix = fmt.Sprintf("a move takes two: have more nodes match %q, or choose another policy", p.NodeSelector)
 		}
 	}
 	return Findings{finding}
@@ -90,7 +90,7 @@ func checkReadable(snapshot *cluster.Snapshot) Findings {
 	finding := Finding{
 		Check: "cluster", Severity: Failure,
 		Message: report.Count(len(snapshot.Unreadable), "resource") + " cannot be read, and what depends on one stays where it is",
-		Cure:    "bind the user who runs doctor to the ClusterRole evenkeel-view, or mend the API that fails",
+		Fix:     "bind the user who runs doctor to the ClusterRole evenkeel-view, or fix the API that fails",
 	}
 	for resource, why := range snapshot.Unreadable {
 		finding.Details = append(finding.Details, fmt.Sprintf("%s: %s", resource, why))

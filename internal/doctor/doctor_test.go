@@ -101,7 +101,7 @@ func running(image string, args ...string) ft.PodOption {
 
 const upstreamImage = "registry.example.com/descheduler/descheduler:v0.36.0"
 
-func TestAHealthyClusterHasNothingToMend(t *testing.T) {
+func TestAHealthyClusterHasNothingToFix(t *testing.T) {
 	const want = `ok    permissions   the current user may do all that the policy needs
 ok    nodes         3 of 3 are ready and selected
 ok    Prometheus    it has the load of 3 nodes
@@ -268,8 +268,8 @@ func TestEachFaultIsOneFindingThatNamesItsCauseAndItsCure(t *testing.T) {
 			tc.fault(p)
 			findings, text := p.report(t, false)
 			faults := slices.DeleteFunc(findings, func(f doctor.Finding) bool { return f.Severity == doctor.OK })
-			if len(faults) != 1 || faults[0].Severity != tc.severity || faults[0].Cure == "" {
-				t.Errorf("want one %s with a cure, got\n%s", tc.severity, text)
+			if len(faults) != 1 || faults[0].Severity != tc.severity || faults[0].Fix == "" {
+				t.Errorf("want one %s with a fix, got\n%s", tc.severity, text)
 			}
 			for _, want := range tc.says {
 				if !strings.Contains(text, want) {

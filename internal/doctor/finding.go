@@ -1,5 +1,5 @@
 // Package doctor checks whether a cluster gives the descheduler what a policy
-// needs, and says how to mend what is missing. It changes nothing.
+// needs, and says how to fix what is missing. It changes nothing.
 package doctor
 
 import (
@@ -30,11 +30,11 @@ type Finding struct {
 	Message  string
 	// Details name the nodes, VMs or permissions concerned, one each.
 	Details []string
-	// Cure says what to do. Every warning and failure has one.
-	Cure string
+	// Fix says what to do. Every warning and failure has one.
+	Fix string
 }
 
-// Findings are in the order in which they are best mended.
+// Findings are in the order in which they are best fixed.
 type Findings []Finding
 
 // Count returns how many findings have a severity.
@@ -66,8 +66,8 @@ func (fs Findings) Write(w io.Writer, all bool) error {
 		for _, detail := range details {
 			line("", "", "- "+detail)
 		}
-		if f.Cure != "" {
-			line("", "", "Fix: "+f.Cure)
+		if f.Fix != "" {
+			line("", "", "Fix: "+f.Fix)
 		}
 	}
 	fmt.Fprintf(&text, "\n%s, %s\n", report.Count(fs.Count(Failure), "failure"), report.Count(fs.Count(Warning), "warning"))

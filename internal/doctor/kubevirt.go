@@ -31,7 +31,7 @@ func checkKubeVirt(view *cluster.View) Findings {
 		version = "version " + s.KubeVirt.Resource.Status.ObservedKubeVirtVersion
 	}
 	if len(s.VMIs) == 0 {
-		// Whether migrations can be aimed is only found out once there is a VM.
+		// Whether migrations can be sent to a chosen node is only found out once there is a VM.
 		finding.Message = version + " runs no VM yet; from 1.6 on, one can be sent to a chosen node"
 		return Findings{finding}
 	}
@@ -39,7 +39,7 @@ func checkKubeVirt(view *cluster.View) Findings {
 	if why := s.KubeVirt.CannotAim; why != "" {
 		finding.Severity = Warning
 		finding.Message = version + " cannot send a VM to a chosen node: " + why
-		finding.Cure = "upgrade to 1.6 or later, which also reports each VM's dirty rate; until then only VMs with evictionStrategy LiveMigrate or LiveMigrateIfPossible move, to where the scheduler likes, and before 1.3 none do"
+		finding.Fix = "upgrade to 1.6 or later, which also reports each VM's dirty rate; until then only VMs with evictionStrategy LiveMigrate or LiveMigrateIfPossible move, to where the scheduler likes, and before 1.3 none do"
 	}
 	return Findings{finding, checkVMs(view)}
 }
@@ -62,7 +62,7 @@ func checkVMs(view *cluster.View) Finding {
 	return Finding{
 		Check: "VMs", Severity: Warning, Details: pinned,
 		Message: fmt.Sprintf("%d of %d cannot live-migrate, and will stay", len(pinned), running),
-		Cure:    "give each ReadWriteMany volumes, masquerade on the pod network and no host device, then restart it",
+		Fix:     "give each ReadWriteMany volumes, masquerade on the pod network and no host device, then restart it",
 	}
 }
 

@@ -30,7 +30,7 @@ func (e Exam) checkLease(ctx context.Context, view *cluster.View, pod *corev1.Po
 	finding := Finding{
 		Check: "lease", Severity: Failure,
 		Message: fmt.Sprintf("pod %s/%s may not take the lease %s/%s, so it never acts", pod.Namespace, pod.Name, election.ResourceNamespace, election.ResourceName),
-		Cure:    "grant its account the lease, or name another with --leader-elect-resource-namespace and --leader-elect-resource-name",
+		Fix:     "grant its account the lease, or name another with --leader-elect-resource-namespace and --leader-elect-resource-name",
 	}
 	if _, unreadable := view.Unreadable(cluster.Namespaces); !unreadable && view.Namespace(election.ResourceNamespace) == nil {
 		finding.Details = []string{"there is no namespace " + election.ResourceNamespace}

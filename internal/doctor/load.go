@@ -9,7 +9,7 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
-// source is how findings speak of a source of load, and what mends each of its faults.
+// source is how findings speak of a source of load, and what fixes each of its faults.
 type source struct {
 	check                 string
 	failed, noNode, noPod string
@@ -37,7 +37,7 @@ const scrapeKubeVirt = "have Prometheus scrape virt-handler: with kube-prometheu
 func checkLoad(load *cluster.Load, nodes []*cluster.Node) Findings {
 	s := sources[load.Request.Source]
 	if load.Error != "" {
-		return Findings{{Check: s.check, Severity: Failure, Message: "no readings, so nothing moves for load: " + load.Error, Cure: s.failed}}
+		return Findings{{Check: s.check, Severity: Failure, Message: "no readings, so nothing moves for load: " + load.Error, Fix: s.failed}}
 	}
 	var known []*cluster.Node
 	var unknown []string
@@ -50,7 +50,7 @@ func checkLoad(load *cluster.Load, nodes []*cluster.Node) Findings {
 	}
 	finding := Finding{Check: s.check, Severity: OK, Message: "it has the load of " + report.Count(len(known), "node"), Details: load.Notes}
 	if len(unknown) > 0 {
-		finding.Severity, finding.Details, finding.Cure = Warning, slices.Concat(load.Notes, unknown), s.noNode
+		finding.Severity, finding.Details, finding.Fix = Warning, slices.Concat(load.Notes, unknown), s.noNode
 		finding.Message = fmt.Sprintf("it lacks the load of %d of %d nodes, which are left out", len(unknown), len(nodes))
 		if len(known) < 2 {
 			finding.Severity = Failure
@@ -82,9 +82,9 @@ func checkShares(load *cluster.Load, nodes []*cluster.Node, s source) Findings {
 		}
 	}
 	var findings Findings
-	lacks := func(what, cure string) {
+	lacks := func(what, fix string) {
 		findings = append(findings, Finding{
-			Check: s.check, Severity: Warning, Cure: cure,
+			Check: s.check, Severity: Warning, Fix: fix,
 			Message: "it has the load of no " + what + ", so the effect of moving one is estimated",
 		})
 	}
@@ -99,7 +99,7 @@ func checkShares(load *cluster.Load, nodes []*cluster.Node, s source) Findings {
 		lacks("VM", s.noPod)
 	case fromKubeVirt && len(load.VMs) == 0:
 		findings = append(findings, Finding{
-			Check: s.check, Severity: Warning, Cure: scrapeKubeVirt,
+			Check: s.check, Severity: Warning, Fix: scrapeKubeVirt,
 			Message: "it has no series of KubeVirt (kubevirt_vmi_*), so launcher pods stand in for VMs, with no vCPU wait and no dirty rate",
 		})
 	}
@@ -115,7 +115,7 @@ func checkPressure(load *cluster.Load, nodes []*cluster.Node) Findings {
 		return Findings{{
 			Check: check, Severity: Warning,
 			Message: "the metrics API shows no pressure and keeps no history, so saturated nodes all look alike",
-			Cure:    "give --prometheus-url",
+			Fix:     "give --prometheus-url",
 		}}
 	}
 	var off []string
@@ -127,13 +127,13 @@ func checkPressure(load *cluster.Load, nodes []*cluster.Node) Findings {
 	if len(off) == 0 {
 		return Findings{{Check: check, Severity: OK, Message: "on for " + report.Count(len(nodes), "node")}}
 	}
-	cure := "boot them with psi=1 on the kernel command line (on OpenShift, apply manifests/psi), and keep node_exporter's pressure collector on"
+	fix := "boot them with psi=1 on the kernel command line (on OpenShift, apply manifests/psi), and keep node_exporter's pressure collector on"
 	if len(off) == len(nodes) {
-		cure = "on OpenShift, first check that the cluster's monitoring does not use the collection profile minimal, " +
-			"which drops node_pressure_* whatever the kernel says; otherwise " + cure
+		fix = "on OpenShift, first check that the cluster's monitoring does not use the collection profile minimal, " +
+			"which drops node_pressure_* whatever the kernel says; otherwise " + fix
 	}
 	return Findings{{
-		Check: check, Severity: Warning, Details: off, Cure: cure,
+		Check: check, Severity: Warning, Details: off, Fix: fix,
 		Message: fmt.Sprintf("off for %d of %d nodes, which are judged by use alone", len(off), len(nodes)),
 	}}
 }

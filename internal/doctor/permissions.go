@@ -113,7 +113,7 @@ func (e Exam) checkPermissions(ctx context.Context, snapshot *cluster.Snapshot) 
 				return Findings{{
 					Check: check, Severity: Failure,
 					Message: fmt.Sprintf("those of %s cannot be checked: %v", who, err),
-					Cure:    "run doctor as an administrator, or in the descheduler's pod without --service-account",
+					Fix:     "run doctor as an administrator, or in the descheduler's pod without --service-account",
 				}}
 			}
 			if !allowed {
@@ -132,9 +132,9 @@ func (e Exam) checkPermissions(ctx context.Context, snapshot *cluster.Snapshot) 
 		}
 	}
 	if finding.Severity != OK {
-		finding.Cure = "grant them, as the chart and manifests/base do"
+		finding.Fix = "grant them, as the chart and manifests/base do"
 		if e.Account.Name == "" {
-			finding.Cure += "; to check the installed descheduler instead, give --service-account NAMESPACE/NAME"
+			finding.Fix += "; to check the installed descheduler instead, give --service-account NAMESPACE/NAME"
 		}
 	}
 	return Findings{finding}

@@ -28,9 +28,9 @@ func newDoctorCommand(registry framework.Registry) *cobra.Command {
 	var f doctorFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check a cluster, and say how to mend each finding",
+		Short: "Check a cluster, and say how to fix each finding",
 		Long: `Checks that a cluster has what a policy needs: permissions, load readings,
-pressure (PSI) on each node, a KubeVirt that can aim migrations, VMs that can
+pressure (PSI) on each node, a KubeVirt that takes a target node, VMs that can
 migrate, and no other descheduler at work. It changes nothing.
 
 With no policy it checks for the profile ` + chartProfile + `.

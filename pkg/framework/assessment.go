@@ -94,8 +94,8 @@ func (c *Cycle) Assessment(node *cluster.Node) (Assessment, bool) {
 // Lasted returns for how long this profile's earlier cycles have seen a node in a class
 // without a break. That is 0 in a one-shot run, whose History.Interval is 0.
 func (c *Cycle) Lasted(node *cluster.Node, class cluster.Class) time.Duration {
-	if spell, ok := c.run.spells[spellKey{c.scope.name, node.Name}]; ok && spell.Class == class {
-		return c.Now().Sub(spell.Since)
+	if last, ok := c.run.classes[profileNode{c.scope.name, node.Name}]; ok && last.Class == class {
+		return c.Now().Sub(last.Since)
 	}
 	return 0
 }

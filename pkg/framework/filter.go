@@ -42,18 +42,18 @@ func (c *Cycle) ownRefusals(pod *cluster.Pod) []cluster.Reason {
 		if node := pod.Node(); c.leader == nil && !pod.Moving() && node != nil && !node.Spec.Unschedulable {
 			reasons = append(reasons, cluster.Because(CodeStale, "%s is not cordoned", node.Name))
 		}
-	} else if len(c.run.rests) > 0 {
-		for _, key := range [...]restKey{{uid: pod.UID}, {uid: identityOfPod(pod)}, namespaceKey(pod.Namespace)} {
-			if rest, ok := c.run.rests[key]; ok {
-				return append(reasons, restReason(CodeResting, rest))
+	} else if len(c.run.backoffs) > 0 {
+		for _, key := range [...]backoffKey{{uid: pod.UID}, {uid: identityOfPod(pod)}, namespaceKey(pod.Namespace)} {
+			if backoff, ok := c.run.backoffs[key]; ok {
+				return append(reasons, backoffReason(CodeResting, backoff))
 			}
 		}
 	}
 	return reasons
 }
 
-func restReason(code cluster.Code, rest cluster.Rest) cluster.Reason {
-	return cluster.Because(code, "it rests until %s: %s", rest.Until.UTC().Format(time.RFC3339), rest.Why)
+func backoffReason(code cluster.Code, backoff cluster.Rest) cluster.Reason {
+	return cluster.Because(code, "it is in back-off until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Why)
 }
 
 func (c *Cycle) askAll(reasons []cluster.Reason, point Point, pod *cluster.Pod) []cluster.Reason {

@@ -21,7 +21,7 @@ const (
 	requestEvictOnlyAnnotation = "descheduler.alpha.kubernetes.io/request-evict-only"
 )
 
-// follow brings the history's moves up to date, and rests the workloads whose moves went wrong.
+// follow brings the history's moves up to date, and backs off from the workloads whose moves went wrong.
 func (r *run) follow(ctx context.Context) error {
 	history := &r.plan.History
 	history.Moves, history.Rests = slices.Clone(history.Moves), slices.Clone(history.Rests)
@@ -82,7 +82,7 @@ func (r *run) update(move cluster.PastMove) {
 		r.plan.Ended = append(r.plan.Ended, move)
 	case cluster.Failed:
 		r.plan.Ended = append(r.plan.Ended, move)
-		rest(history, restKeyOf(move.MoveRef), r.plan.Time, failedRestCycles, "its last move failed: "+move.Detail)
+		backOff(history, backoffKeyOf(move.MoveRef), r.plan.Time, failedBackoffCycles, "its last move failed: "+move.Detail)
 	}
 }
 

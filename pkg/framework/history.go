@@ -12,11 +12,11 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
-// A first rest is measured in cycles, since one that is shorter than the interval would have no effect.
+// A first back-off is measured in cycles, since one that is shorter than the interval would have no effect.
 const (
-	refusedRestCycles = 4
-	failedRestCycles  = 10
-	longestRest       = 6 * time.Hour
+	refusedBackoffCycles = 4
+	failedBackoffCycles  = 10
+	longestBackoff       = 6 * time.Hour
 
 	// An ended move is kept for keepMoves, but no more than mostMoves of them are.
 	keepMoves = time.Hour
@@ -70,26 +70,26 @@ func (p *Plan) Record(history *cluster.History, started time.Time, outcome Outco
 	}
 	history.Moves = append(history.Moves, move)
 	if outcome.Refused() {
-		rest(history, restKeyOf(move.MoveRef), started, refusedRestCycles, "the API refused its last move: "+move.Detail)
+		backOff(history, backoffKeyOf(move.MoveRef), started, refusedBackoffCycles, "the API refused its last move: "+move.Detail)
 	}
 	countOutcome(history, outcome)
 }
 
-type restKey struct {
+type backoffKey struct {
 	uid  types.UID
 	node string
 }
 
-// restKeyOf rests a VM or a restarted workload as a whole, and any other pod apart from its fellow replicas.
-func restKeyOf(move cluster.MoveRef) restKey {
+// backoffKeyOf names a VM or a restarted workload as a whole, and any other pod apart from its fellow replicas.
+func backoffKeyOf(move cluster.MoveRef) backoffKey {
 	if move.VM != "" || move.WholeWorkload {
-		return restKey{uid: identityOfMove(move)}
+		return backoffKey{uid: identityOfMove(move)}
 	}
-	return restKey{uid: move.UID}
+	return backoffKey{uid: move.UID}
 }
 
-// rest starts a rest that is twice as long as the last one, if that is still remembered.
-func rest(history *cluster.History, key restKey, now time.Time, cycles int, why string) {
+// backOff starts a back-off that is twice as long as the last one, if that is still remembered.
+func backOff(history *cluster.History, key backoffKey, now time.Time, cycles int, why string) {
 	i := slices.IndexFunc(history.Rests, func(r cluster.Rest) bool { return r.UID == key.uid && r.Node == key.node })
 	if i < 0 {
 		i = len(history.Rests)
@@ -106,9 +106,9 @@ func rest(history *cluster.History, key restKey, now time.Time, cycles int, why 
 		if n := len(history.Moves); n > 0 {
 			apart = max(apart, now.Sub(history.Moves[n-1].Started))
 		}
-		length = time.Duration(cycles) * min(apart, longestRest/time.Duration(cycles))
+		length = time.Duration(cycles) * min(apart, longestBackoff/time.Duration(cycles))
 	}
-	limit := max(length, longestRest)
+	limit := max(length, longestBackoff)
 	for range r.Count {
 		length = min(2*length, limit)
 	}
@@ -130,41 +130,41 @@ func (r *run) forget() {
 		return
 	}
 	exists := make(map[types.UID]bool, len(history.Rests))
-	for _, rest := range history.Rests {
-		exists[rest.UID] = len(r.podsOf(rest.UID)) > 0
+	for _, backoff := range history.Rests {
+		exists[backoff.UID] = len(r.podsOf(backoff.UID)) > 0
 	}
 	for _, pod := range r.view.Pods() {
-		if _, rested := exists[pod.UID]; rested {
+		if _, named := exists[pod.UID]; named {
 			exists[pod.UID] = true
 		}
 	}
-	history.Rests = slices.DeleteFunc(history.Rests, func(rest cluster.Rest) bool {
-		return now.After(rest.Until) && (!exists[rest.UID] || now.Sub(rest.Until) > longestRest)
+	history.Rests = slices.DeleteFunc(history.Rests, func(backoff cluster.Rest) bool {
+		return now.After(backoff.Until) && (!exists[backoff.UID] || now.Sub(backoff.Until) > longestBackoff)
 	})
 }
 
 func (r *run) indexHistory() {
-	r.rests = map[restKey]cluster.Rest{}
-	for _, rest := range r.plan.History.Rests {
-		if rest.Until.After(r.plan.Time) {
-			r.rests[restKey{rest.UID, rest.Node}] = rest
+	r.backoffs = map[backoffKey]cluster.Rest{}
+	for _, backoff := range r.plan.History.Rests {
+		if backoff.Until.After(r.plan.Time) {
+			r.backoffs[backoffKey{backoff.UID, backoff.Node}] = backoff
 		}
 	}
-	r.spells = map[spellKey]cluster.Spell{}
-	for _, spell := range r.plan.History.Spells {
-		r.spells[spellKey{spell.Profile, spell.Node}] = spell
+	r.classes = map[profileNode]cluster.Spell{}
+	for _, last := range r.plan.History.Spells {
+		r.classes[profileNode{last.Profile, last.Node}] = last
 	}
 }
 
-type spellKey struct{ profile, node string }
+type profileNode struct{ profile, node string }
 
 func (r *run) rememberClasses() {
 	r.plan.History.Spells = nil
 	for _, a := range r.plan.Nodes {
-		spell, ok := r.spells[spellKey{a.Profile, a.Node}]
-		if !ok || spell.Class != a.Class {
-			spell = cluster.Spell{Profile: a.Profile, Node: a.Node, Class: a.Class, Since: r.plan.Time}
+		last, ok := r.classes[profileNode{a.Profile, a.Node}]
+		if !ok || last.Class != a.Class {
+			last = cluster.Spell{Profile: a.Profile, Node: a.Node, Class: a.Class, Since: r.plan.Time}
 		}
-		r.plan.History.Spells = append(r.plan.History.Spells, spell)
+		r.plan.History.Spells = append(r.plan.History.Spells, last)
 	}
 }

@@ -83,7 +83,7 @@ func (r *run) confinePause(ctx context.Context) error {
 			continue
 		}
 		why := fmt.Sprintf("several moves in a row have failed in namespace %s, the last with: %s", namespace, streak.LastError)
-		rest(history, namespaceKey(namespace), r.plan.Time, failedRestCycles, why)
+		backOff(history, namespaceKey(namespace), r.plan.Time, failedBackoffCycles, why)
 		*streak = cluster.FailureStreak{}
 		reason := cluster.Because(CodeResting, "%s", why)
 		r.plan.Notes = append(r.plan.Notes, Note{Reason: reason})
@@ -96,8 +96,8 @@ func (r *run) confinePause(ctx context.Context) error {
 	return nil
 }
 
-// namespaceKey rests a whole namespace. Its name stands for its UID, which takes a permission to know.
-func namespaceKey(namespace string) restKey { return restKey{uid: types.UID(namespace)} }
+// namespaceKey is for the back-off of a whole namespace. Its name stands for its UID, which takes a permission to know.
+func namespaceKey(namespace string) backoffKey { return backoffKey{uid: types.UID(namespace)} }
 
 // troubledNamespace returns the namespace that all of a streak's failures but one are in.
 func troubledNamespace(streak *cluster.FailureStreak) (string, bool) {

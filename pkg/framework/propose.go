@@ -18,7 +18,7 @@ type Move struct {
 	// and this one is held, with its room kept, until a later cycle proposes it again.
 	After *cluster.Pod
 	// Restart is set if the pod is only to end, so that a replacement on the same node is as good as any.
-	// Without it, a workload whose replacement comes back is rested on that node.
+	// Without it, a workload whose replacement comes back is in back-off on that node.
 	Restart bool
 	// Rank says what the move may give up. The default is Must for a Descheduler, unless Restart is set, and otherwise Should.
 	Rank Rank
@@ -138,8 +138,8 @@ func (c *Cycle) judge(move Move) (j judgement) {
 }
 
 func (c *Cycle) cameBack(pod *cluster.Pod) []cluster.Reason {
-	if rest, ok := c.run.rests[restKey{uid: identityOfPod(pod), node: pod.Spec.NodeName}]; ok {
-		return []cluster.Reason{restReason(CodeCameBack, rest)}
+	if backoff, ok := c.run.backoffs[backoffKey{uid: identityOfPod(pod), node: pod.Spec.NodeName}]; ok {
+		return []cluster.Reason{backoffReason(CodeCameBack, backoff)}
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func (r *run) knownReplacements() map[types.UID]bool {
 	return taken
 }
 
-// findReplacements watches where the replacements of evicted pods land, and rests a workload on a node that it came back to.
+// findReplacements watches where the replacements of evicted pods land, and starts a back-off on a node that one came back to.
 // Replicas are alike, so any new one on the node that a pod left counts as that pod's return, and those are matched first.
 func (r *run) findReplacements() {
 	history, taken := &r.plan.History, r.knownReplacements()
@@ -86,7 +86,7 @@ func (r *run) findReplacements() {
 			taken[pods[j].UID] = true
 			move.Landed, move.Replacement, move.Replicas = pods[j].Spec.NodeName, pods[j].UID, nil
 			if returned && !move.Restart {
-				rest(history, restKey{identityOfMove(move.MoveRef), move.From}, r.plan.Time, failedRestCycles, "its last replacement came straight back to this node")
+				backOff(history, backoffKey{identityOfMove(move.MoveRef), move.From}, r.plan.Time, failedBackoffCycles, "its last replacement came straight back to this node")
 			}
 		}
 	}

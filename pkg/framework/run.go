@@ -42,10 +42,10 @@ type run struct {
 	// replaced holds our recent evictions by the pod that took the evicted one's place.
 	replaced map[types.UID]*cluster.PastMove
 
-	tally  tally
-	rests  map[restKey]cluster.Rest
-	spells map[spellKey]cluster.Spell
-	taints map[*cluster.Node][]string
+	tally    tally
+	backoffs map[backoffKey]cluster.Rest
+	classes  map[profileNode]cluster.Spell
+	taints   map[*cluster.Node][]string
 
 	// states and series are what plugins have kept and recorded. A series maps to its place in the plan's Samples.
 	states map[*config]reflect.Value

@@ -40,13 +40,13 @@ func (o *ordeal) webhooksDown(down bool) {
 }
 
 // pauses causes a pause, mends its cause, and checks that nothing is sent until it is over.
-func (o *ordeal) pauses(d *rigtest.Descheduler, cause string, strike, mend func()) {
+func (o *ordeal) pauses(d *rigtest.Descheduler, cause string, fail, repair func()) {
 	o.t.Helper()
 	paused, over := o.says(d, "Paused", cause), o.says(d, "The pause is over")
-	strike()
+	fail()
 	paused()
 	o.reads(d, "paused", 1)
-	mend()
+	repair()
 	over()
 	pausing := false
 	for _, line := range d.Lines("") {

@@ -204,7 +204,7 @@ func (o *ordeal) ready(d *rigtest.Descheduler) {
 	})
 }
 
-// aliveButUnready waits until /readyz fails, and checks that /healthz does not, since a restart would cure nothing.
+// aliveButUnready waits until /readyz fails, and checks that /healthz does not, since a restart would fix nothing.
 func (o *ordeal) aliveButUnready(d *rigtest.Descheduler) {
 	o.t.Helper()
 	o.Await("/readyz fails", func() bool {

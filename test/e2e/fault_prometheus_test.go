@@ -144,11 +144,11 @@ func TestAStormIsCalmedThroughFaultsOfPrometheus(t *testing.T) {
 	secrets := []string{oldToken, newToken, password, "user:" + password, ownToken}
 
 	// outage checks that a fault is named, that a free slot stays free while it lasts, and that moves resume after it.
-	outage := func(o *ordeal, strike, mend func(), says ...string) {
+	outage := func(o *ordeal, fail, repair func(), says ...string) {
 		o.t.Helper()
 		o.copying(slots)
 		named := o.says(d, append(says, "Load cannot be read")...)
-		strike()
+		fail()
 		named()
 		made := o.freeSlot()
 		d.In(o.t).AwaitCycles(2)
@@ -156,7 +156,7 @@ func TestAStormIsCalmedThroughFaultsOfPrometheus(t *testing.T) {
 		o.reads(d, "load_source_failed", 1)
 		o.ready(d)
 		o.keeps(d, secrets...)
-		mend()
+		repair()
 		o.resumes(made)
 	}
 

@@ -50,7 +50,7 @@ tests:
       - {eval_time: 6m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelPolicyInvalid"}', value: 1}]}
       - {eval_time: 12m, expr: *firing, exp_samples: []}
 
-  - name: a node without PSI is named, with the cure
+  - name: a node without PSI is named, with the fix
     interval: 1m
     input_series:
       - *up

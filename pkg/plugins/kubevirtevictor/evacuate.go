@@ -20,7 +20,7 @@ var firstToEvacuate = version.MajorMinor(1, 3)
 
 // tooOldToEvacuate goes by the reported version. One that is not known is left to the dry run in evacuate.
 func tooOldToEvacuate(kubeVirt cluster.KubeVirt) (cluster.Reason, bool) {
-	// A KubeVirt that can aim is recent, whatever its build calls itself.
+	// A KubeVirt that takes a target node is recent, whatever its build calls itself.
 	if kubeVirt.CannotAim == "" || kubeVirt.Resource == nil {
 		return cluster.Reason{}, false
 	}

@@ -65,7 +65,7 @@ func failures(c *framework.Cycle) map[attempt]time.Time {
 	return failed
 }
 
-// destinationOf returns the node that a migration reached or was aimed at, or "".
+// destinationOf returns the node that a migration reached or was sent to, or "".
 func destinationOf(migration *kubevirtv1.VirtualMachineInstanceMigration) string {
 	if state := migration.Status.MigrationState; state != nil && state.TargetNode != "" {
 		return state.TargetNode

@@ -59,7 +59,7 @@ func migrationName(move cluster.MoveRef, attempt int) string {
 func (e *evictor) migrate(ctx context.Context, clients framework.Clients, move framework.PlannedMove) (framework.Started, error) {
 	if move.VM == "" || move.ToHostname == "" {
 		return framework.Started{}, apierrors.NewBadRequest(fmt.Sprintf(
-			"cannot aim a migration of VM %q at node %q: the node needs the label %s", move.VM, move.To, corev1.LabelHostname))
+			"cannot send VM %q to node %q: the node needs the label %s", move.VM, move.To, corev1.LabelHostname))
 	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(e.newMigration(move))
 	if err != nil {

@@ -35,7 +35,7 @@ type Plugin struct {
 	// priority classes, disruption budgets, and persistent volumes and their claims.
 	Needs cluster.Needs
 	// Relocates is for a Deschedule plugin that evicts a pod to get it off its node, as every Balance plugin does.
-	// A workload whose replacement comes back is then rested there. Without it, the evictions count as restarts.
+	// A workload whose replacement comes back is then in back-off there. Without it, the evictions count as restarts.
 	Relocates bool
 
 	// reason is given for an eviction that comes with none.
