@@ -138,8 +138,21 @@ type Node struct {
 	// Used and Pressure are as read. Pressure is the worst of CPU, memory and I/O.
 	Used     *Use     `json:"used,omitempty"`
 	Pressure *float64 `json:"pressure,omitempty"`
+	// Contended is set if the readings show it to be short of CPU or memory, whatever its class.
+	Contended bool `json:"contended,omitempty"`
+	// Forecast is set if it is judged by its workloads' history.
+	Forecast *Forecast `json:"forecast,omitempty"`
 	// Blockers say why the node stays hot, or is unknown, with the commonest first.
 	Blockers []Blocker `json:"blockers,omitempty"`
+	// Remarks say, of any other node, why its class is not what its load suggests.
+	Remarks []cluster.Reason `json:"remarks,omitempty"`
+}
+
+// Forecast is the CPU that a node's workloads want: as a rule, in the last minutes, and in the next half hour. It may be over 100.
+type Forecast struct {
+	Usual   float64 `json:"usual"`
+	Present float64 `json:"present"`
+	Soon    float64 `json:"soon"`
 }
 
 // Use is a share of a node.
@@ -234,7 +247,7 @@ func describe(node *cluster.Node) Node {
 }
 
 func (n Node) assessed(a framework.Assessment, stays []Stay) Node {
-	n.Profile, n.Class = a.Profile, a.Class
+	n.Profile, n.Class, n.Contended = a.Profile, a.Class, a.Contended
 	for _, s := range a.Scores {
 		n.Scores = append(n.Scores, framework.Score{Resource: s.Resource, Now: round(s.Now), Predicted: round(s.Predicted), Low: round(s.Low), High: round(s.High)})
 	}
@@ -245,11 +258,17 @@ func (n Node) assessed(a framework.Assessment, stays []Stay) Node {
 			n.Pressure = new(round(100 * max(r.CPUPressure, r.MemoryPressure, r.IOPressure)))
 		}
 	}
-	n.StaysHot = a.Class == cluster.Hot && slices.ContainsFunc(a.Scores, func(s framework.Score) bool { return s.Predicted > s.High })
+	overBand := slices.ContainsFunc(a.Scores, func(s framework.Score) bool { return s.Predicted > s.High })
+	n.StaysHot = a.Class == cluster.Hot && (overBand || a.Forecast != nil && a.Forecast.StaysContended)
+	if f := a.Forecast; f != nil {
+		n.Forecast = &Forecast{Usual: round(f.Usual), Present: round(f.Present), Soon: round(f.Soon)}
+	}
 	if n.StaysHot || a.Class == cluster.Unknown {
 		for _, reason := range a.Reasons {
 			n.Blockers = append(n.Blockers, Blocker{Code: reason.Code, Message: reason.String()})
 		}
+	} else {
+		n.Remarks = a.Reasons
 	}
 	if n.StaysHot {
 		for _, counted := range countReasons(where(stays, func(s Stay) bool { return s.Profile == a.Profile && s.Plugin == a.Plugin })) {

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
@@ -18,6 +21,9 @@ var limits = []cluster.Code{
 
 // boundToNode are the codes of pods that belong where they are, so that no other reason is worth acting on.
 var boundToNode = []cluster.Code{"DaemonSetPod", "MirrorPod", "StaticPod", framework.CodeAttachmentPod}
+
+// codeContention says why a node is hot. Unlike its other reasons, it keeps nothing there.
+const codeContention cluster.Code = "Contention"
 
 func isLimit(code cluster.Code) bool { return slices.Contains(limits, code) }
 
@@ -108,16 +114,24 @@ func (x Explainer) whyPickedStays(e *Explanation) (why string, obstacles []clust
 	if first.Limit != "" {
 		return fmt.Sprintf(" for now, though %s would move it: %s. Each cycle chooses afresh, so another workload may go instead.", first.Plugin, reasons[0]), codesOf(reasons)
 	}
-	return fmt.Sprintf(", though %s would move it: %s.", first.Plugin, reasons[0]), append(codesOf(reasons), e.destinationObstacles()...)
+	obstacles = append(codesOf(reasons), e.destinationObstacles()...)
+	if first.BreaksRule() && len(first.Reasons) > 1 {
+		return fmt.Sprintf(", where a rule stays broken: %s. %s", reasons[0], sentence(reasons[1])), obstacles
+	}
+	return fmt.Sprintf(", though %s would move it: %s.", first.Plugin, reasons[0]), obstacles
 }
 
 func (x Explainer) whyNotPicked(e *Explanation) (why string, obstacles []cluster.Code) {
+	var hot bool
+	var hold *cluster.Reason
 	var ofNode []Blocker
 	for _, n := range e.Nodes {
-		if hold := x.holdOf(n.Profile); hold != nil && n.Class == cluster.Hot {
-			return fmt.Sprintf(": the node is hot, but %s.", hold), []cluster.Code{hold.Code}
+		if n.Class == cluster.Hot {
+			hot, hold = true, cmp.Or(hold, x.holdOf(n.Profile))
 		}
-		ofNode = append(ofNode, where(n.Blockers, func(b Blocker) bool { return b.Count == 0 })...)
+		ofNode = append(ofNode, where(n.Blockers, func(b Blocker) bool {
+			return b.Count == 0 && b.Code != codeContention && (hold == nil || b.Code != hold.Code)
+		})...)
 	}
 	for _, b := range ofNode {
 		obstacles = append(obstacles, b.Code)
@@ -125,8 +139,11 @@ func (x Explainer) whyNotPicked(e *Explanation) (why string, obstacles []cluster
 	obstacles = append(obstacles, e.destinationObstacles()...)
 	switch {
 	case len(ofNode) > 0:
+		// This would keep it there with no hold too, so it is the better answer.
 		return fmt.Sprintf(", because of that node: %s.", ofNode[0].Message), obstacles
-	case slices.ContainsFunc(e.Nodes, func(n Node) bool { return n.Class == cluster.Hot }):
+	case hold != nil:
+		return fmt.Sprintf(": the node is hot, but other moves come first, and %s.", hold), append([]cluster.Code{hold.Code}, obstacles...)
+	case hot:
 		return ": the node is hot, but other moves come first.", obstacles
 	case len(e.Nodes) > 0 && e.Nodes[0].Class != "":
 		return ": the node is not hot, and no strategy has cause to move it.", nil
@@ -182,8 +199,7 @@ func (x Explainer) explainNode(e *Explanation) error {
 	case len(n.Scores) == 0:
 		e.Verdict = fmt.Sprintf("Its load is unknown, so it is neither source nor destination for balance. %s.", traffic)
 	default:
-		s := n.Scores[0]
-		e.Verdict = fmt.Sprintf("It is %s, at %.1f against a band of %.1f to %.1f. %s.", n.Class, s.Now, s.Low, s.High, traffic)
+		e.Verdict = fmt.Sprintf("%s %s.", n.describeLoad(), traffic)
 	}
 	if n.StaysHot {
 		e.Verdict += " It stays hot for now."
@@ -195,4 +211,33 @@ func (x Explainer) explainNode(e *Explanation) error {
 	}
 	e.Advice = adviceFor(obstacles)
 	return nil
+}
+
+// describeLoad gives a scored node's class and its grounds, in whole sentences.
+func (n Node) describeLoad() string {
+	s := n.Scores[0]
+	against := fmt.Sprintf("%.1f against a band of %.1f to %.1f", s.Now, s.Low, s.High)
+	if n.Forecast == nil {
+		return fmt.Sprintf("It is %s, at %s.", n.Class, against)
+	}
+	grounds := fmt.Sprintf("Its workloads want %.0f%% of its CPU now.", n.Forecast.Present)
+	if i := slices.IndexFunc(n.Blockers, func(b Blocker) bool { return b.Code == codeContention }); i >= 0 {
+		grounds = sentence(cluster.Because(codeContention, "%s", n.Blockers[i].Message))
+	} else if len(n.Remarks) > 0 {
+		grounds = sentence(n.Remarks[0])
+	}
+	measure := "usual use of CPU"
+	if s.Resource == corev1.ResourceMemory {
+		measure = "use of memory"
+	}
+	return fmt.Sprintf("It is %s. %s Its %s is %s.", n.Class, grounds, measure, against)
+}
+
+// sentence makes a reason stand by itself. A reason that opens with a name keeps that name's case.
+func sentence(reason cluster.Reason) string {
+	text := reason.String()
+	if first, _, _ := strings.Cut(text, " "); slices.Contains([]string{"it", "its", "no", "the"}, first) {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return text + "."
 }

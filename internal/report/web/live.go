@@ -32,6 +32,8 @@ type Live struct {
 	address net.Addr
 	server  *http.Server
 	latest  atomic.Pointer[shown]
+	// capacity is answered between cycles, so it is kept apart from them.
+	capacity atomic.Pointer[report.Capacity]
 	// explaining admits one question at a time, since each indexes the whole cluster.
 	explaining chan struct{}
 }
@@ -78,6 +80,9 @@ func (l *Live) Close() error { return l.server.Close() }
 // Show puts a cycle on the page. It returns at once.
 func (l *Live) Show(_ context.Context, c loop.Cycle) { l.show(&c) }
 
+// ShowCapacity puts the answer to "can a node be lost" on the page, or with nil takes it off. Any goroutine may call it.
+func (l *Live) ShowCapacity(answer *report.Capacity) { l.capacity.Store(answer) }
+
 func (l *Live) show(c *loop.Cycle) {
 	s := &shown{at: time.Now()}
 	if c != nil {
@@ -105,6 +110,7 @@ func (l *Live) handler(local bool) http.Handler {
 	mux.HandleFunc("GET /api/v1alpha1/status", l.serveStatus)
 	mux.HandleFunc("GET /api/v1alpha1/plan", l.planned(func(_ *http.Request, x *report.Explainer) (any, error) { return x.Plan, nil }))
 	mux.HandleFunc("GET /api/v1alpha1/history", l.serveHistory)
+	mux.HandleFunc("GET /api/v1alpha1/capacity", l.serveCapacity)
 	mux.HandleFunc("GET /api/v1alpha1/search", l.planned(search))
 	mux.HandleFunc("GET /api/v1alpha1/explain", l.planned(l.explain))
 
@@ -135,6 +141,9 @@ func (l *Live) serveStatus(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("ETag", tag)
 	// The viewer's clock may be wrong, so the page goes by this.
 	w.Header().Set("Evenkeel-Cycle-Age", fmt.Sprintf("%.1f", time.Since(s.at).Seconds()))
+	if answer := l.capacity.Load(); answer != nil {
+		w.Header().Set("Evenkeel-Capacity-Time", answer.Time.Format(time.RFC3339Nano))
+	}
 	if r.Header.Get("If-None-Match") == tag {
 		w.WriteHeader(http.StatusNotModified)
 		return
@@ -145,6 +154,15 @@ func (l *Live) serveStatus(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply(w, http.StatusOK, json.RawMessage(body))
+}
+
+func (l *Live) serveCapacity(w http.ResponseWriter, _ *http.Request) {
+	answer := l.capacity.Load()
+	if answer == nil {
+		fail(w, http.StatusServiceUnavailable, "capacity has not been assessed")
+		return
+	}
+	reply(w, http.StatusOK, answer)
 }
 
 func (l *Live) serveHistory(w http.ResponseWriter, r *http.Request) {

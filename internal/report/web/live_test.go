@@ -132,6 +132,7 @@ func TestTheJSONAnswersQuestionsAboutTheLastCycle(t *testing.T) {
 		"search?q=VM-1-6": {code: 200, body: `{"matches":[{"kind":"VM","namespace":"default","name":"vm-1-6"},{"kind":"Pod"`},
 		"search?q=nobody": {code: 200, body: `{"matches":[],"total":0}`},
 		"history?limit=1": {code: 200, body: `"helped":"no","result":"it failed: the target pod stayed unschedulable"}]}`},
+		"capacity":        {code: 503, body: "has not been assessed"},
 		"history?limit=x": {code: 400, body: "limit must"},
 		"explain?kind=vm&namespace=default&name=vm-1-6": {code: 200, body: "NotMigratable"},
 		"explain?kind=vm&namespace=other&name=vm-1-6":   {code: 404, body: "there is one in the namespace default"},

@@ -15,7 +15,7 @@ var assets embed.FS
 
 // scripts lists each page's, in the order in which they run.
 var scripts = map[string][]string{
-	"live":   {"elements", "charts", "feed", "columns", "explain", "live"},
+	"live":   {"elements", "charts", "feed", "columns", "week", "capacity", "explain", "live"},
 	"report": {"elements", "charts", "report"},
 }
 

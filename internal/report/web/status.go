@@ -12,10 +12,11 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/framework/strategy"
 )
 
-// mostQueued bounds the list of workloads that wait for their turn.
-const mostQueued = 200
+// mostStays bounds each list of workloads that stay.
+const mostStays = 200
 
 // status is the document that the live page draws.
 type status struct {
@@ -35,6 +36,10 @@ type status struct {
 	Recent   []report.PastMove `json:"recent"`
 	// Waits are the VMs that wait most for CPU, the longest first.
 	Waits []wait `json:"waits,omitempty"`
+	// BrokenRules are the first of the BrokenRuleCount rules that stay broken, the required ones first.
+	BrokenRules     []report.Stay `json:"brokenRules,omitempty"`
+	BrokenRuleCount int           `json:"brokenRuleCount,omitempty"`
+	Week            *week         `json:"week,omitempty"`
 }
 
 type mode string
@@ -134,7 +139,9 @@ func statusOf(c *loop.Cycle, x *report.Explainer) status {
 		return s
 	}
 	plan := x.Plan
-	s.Waits = longestWaits(x.View)
+	s.Waits, s.Week = longestWaits(x.View), weekOf(c.Plan)
+	broken := brokenRules(plan)
+	s.BrokenRules, s.BrokenRuleCount = broken[:min(len(broken), mostStays)], len(broken)
 	for _, flight := range plan.InFlight {
 		// A VM that has arrived is listed until its migration object catches up.
 		if !ours[flight.Workload] && flight.From != flight.To {
@@ -145,10 +152,25 @@ func statusOf(c *loop.Cycle, x *report.Explainer) status {
 	brief := *plan
 	brief.Nodes, brief.Stays = x.Nodes(), nil
 	for _, stay := range plan.Stays {
-		if stay.Limit != "" && len(brief.Stays) < mostQueued {
+		if stay.Limit != "" && len(brief.Stays) < mostStays {
 			brief.Stays = append(brief.Stays, stay)
 		}
 	}
 	s.Plan = &brief
 	return s
+}
+
+func brokenRules(plan *report.Plan) []report.Stay {
+	var required, preferred []report.Stay
+	for _, stay := range plan.Stays {
+		if !stay.BreaksRule() {
+			continue
+		}
+		if stay.Reasons[0].Code == strategy.CodeRequiredRuleBroken {
+			required = append(required, stay)
+		} else {
+			preferred = append(preferred, stay)
+		}
+	}
+	return append(required, preferred...)
 }

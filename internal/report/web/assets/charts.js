@@ -56,6 +56,9 @@ function areaOf(kind, times, lower, upper, x, y) {
   return s('polygon', {class: kind, points: [...edge(upper), ...edge(lower).reverse()].join(' ')});
 }
 
+// laneWidth returns what is left of the room beside the longest of the labels. On a phone a label has a line of its own.
+const laneWidth = (room, labels) => innerWidth <= 700 ? room : room - Math.min(340, 32 + 7 * Math.max(8, largest(labels.map(label => label.length))));
+
 // legend names marks. An entry is [class of the swatch, text, its colour if the class has none].
 const legend = entries => h('div', {class: 'legend small'}, entries.map(([kind, text, colour]) =>
   h('span', {}, h('i', {class: kind, style: colour ? {'--tone': colour} : {}}), text)));

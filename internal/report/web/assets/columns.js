@@ -26,20 +26,36 @@ function softTaintKey(nodes) {
 const stateOf = n => n.notReady ? 'down' : n.class;
 const useOf = (n, resource) => n.used ? points(n.used[resource]) : muted(points(n.requested[resource]), ' req.');
 
-const nodeColumns = () => [
-  ['Node', n => nodeLink(n.name)],
-  ['State', n => stateOf(n) ? chip(stateOf(n), n.notReady ? 'hot' : n.class, n.profile && `in profile ${n.profile}`) : muted('–')],
-  ['Load against the band', ({scores: [first] = [], class: tone}) => first && gauge({...first, from: first.now, to: first.predicted, tone}), 'drawing'],
-  ['Score', n => points(n.scores?.[0].now), 'number'],
-  ['Planned', n => points(n.scores?.[0].predicted), 'number'],
-  ['CPU', n => useOf(n, 'cpu'), 'number'],
-  ['Memory', n => useOf(n, 'memory'), 'number'],
-  ['Pressure', n => points(n.pressure), 'number'],
-  ['Taints and blockers', n => [
+// reasonsOf returns what there is to say of a node. One with a count is about that many of its workloads.
+const reasonsOf = n => [...n.blockers ?? [], ...n.remarks ?? []];
+const counted = reason => reason.count ? `${reason.code} × ${reason.count}` : reason.code;
+
+function notesOn(n) {
+  // One sentence is shown in full. The node's explanation has them all.
+  const lead = reasonsOf(n).find(r => r.code === 'Contention') ?? reasonsOf(n).find(r => !r.count);
+  return [
     n.cordoned && chip('cordoned', 'unknown'), n.taints?.map(taintChip),
-    n.blockers?.map(b => chip(b.count ? `${b.code} × ${b.count}` : b.code, 'unknown', b.message)),
-  ], 'prose'],
-];
+    n.blockers?.map(b => chip(counted(b), 'unknown', b.message)),
+    lead && h('div', {class: 'muted small'}, lead.message),
+  ];
+}
+
+function nodeColumns(nodes) {
+  const byHistory = nodes.some(n => n.forecast), profiles = new Set(nodes.map(n => n.profile).filter(Boolean));
+  const scoreOf = ({scores}) => [scores?.length > 1 && h('span', {class: 'muted small'}, scores[0].resource, ' '), points(scores?.[0].now)];
+  return [
+    ['Node', n => [nodeLink(n.name), profiles.size > 1 && h('div', {class: 'muted small'}, n.profile)]],
+    ['State', n => [stateOf(n) ? chip(stateOf(n), n.notReady ? 'hot' : n.class) : muted('–'), n.contended && chip('contended', 'unknown', 'short of CPU or memory')]],
+    ['Load against the band', ({scores: [first] = [], class: tone}) => first && gauge({...first, from: first.now, to: first.predicted, tone}), 'drawing'],
+    ['Score', scoreOf, 'number'],
+    ['Planned', n => points(n.scores?.[0].predicted), 'number'],
+    byHistory && ['Usual CPU', n => points(n.forecast?.usual), 'number'],
+    [byHistory ? 'CPU now' : 'CPU', n => n.forecast ? points(n.forecast.present) : useOf(n, 'cpu'), 'number'],
+    ['Memory', n => useOf(n, 'memory'), 'number'],
+    ['Pressure', n => points(n.pressure), 'number'],
+    ['Notes', notesOn, 'prose'],
+  ].filter(Boolean);
+}
 
 const routeColumns = [['Workload', subjectLink], ['From', m => nodeLink(m.from), 'titled'], ['To', m => nodeLink(m.to), 'titled']];
 const planColumns = [

@@ -11,7 +11,7 @@ function nodesOf(children) {
   return kept.map(child => child instanceof Node ? child : new Text(legible(child)));
 }
 
-const handlers = ['onclick', 'oninput'];
+const handlers = ['onclick', 'oninput', 'onpointermove'];
 
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -95,7 +95,7 @@ const shownRows = new Map(), filters = new Map();
 
 // paged returns the first items of a list, and a button for more. The row that has the focus stays, wherever it has sunk to.
 function paged(list, items, keyOf, first = pageRows) {
-  const shown = shownRows.get(list) ?? first, focused = document.activeElement?.closest('tr')?.dataset.key;
+  const shown = shownRows.get(list) ?? first, focused = document.activeElement?.closest('tr, .lane')?.dataset.key;
   const rows = items.filter((item, i) => i < shown || focused && keyOf?.(item) === focused);
   const more = () => { shownRows.set(list, shown + 100); draw(); };
   return [rows, items.length > rows.length && h('button', {class: 'more', onclick: more}, `Show more (${whole(items.length - rows.length)} left)`)];

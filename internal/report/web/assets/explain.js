@@ -10,6 +10,7 @@ function groupDestinations(destinations = []) {
 }
 
 const adviceColumns = [['Reason', a => chip(a.code, 'unknown', a.meaning)], ['Change', a => withCode(a.change), 'prose']];
+const blockerColumns = [['Reason', b => chip(counted(b), 'unknown')], ['For example', b => b.message, 'prose']];
 const stayColumns = [['Workload', subjectLink], ['Reasons', stay => stay.reasons.map(reasonLine), 'prose']];
 const gateColumns = [['Asked', g => [g.name, ' ', muted(g.point)]], ['Verdict', g => reasonLines(g.reasons, 'yes'), 'prose']];
 const destinationColumns = [
@@ -18,15 +19,21 @@ const destinationColumns = [
 ];
 
 function explanationOf(e, record) {
+  const {week} = feed.status, isSubject = node => node.name === e.subject.name;
   const part = (heading, columns, items, keyOf) =>
     items?.length > 0 && [h('h3', {'data-key': heading}, heading), table(`explain ${heading}`, columns, items, {keyOf})];
   return [
     h('p', {class: 'verdict'}, e.verdict),
     e.nodes && [table('explain nodes', nodeColumns(e.nodes), e.nodes), softTaintKey(e.nodes)],
+    e.subject.kind === 'Node' && [
+      part('What keeps it so', blockerColumns, e.nodes.flatMap(n => n.blockers ?? [])),
+      week?.nodes.some(isSubject) && [h('h3', {'data-key': 'week'}, 'The past week, in UTC'), heatMap('explain week', week, roomIn('explanation'), isSubject)],
+    ],
     part('What you could change', adviceColumns, e.advice),
     part('Planned moves', planColumns, e.moves, addressOf),
     part('Picked, but staying', stayColumns, e.stays, addressOf),
     part('Past moves', recordColumns, endedMoves(record), recordKey),
+    part('Where could it start?', destinationColumns, groupDestinations(e.destinations), d => d.node),
     e.profiles?.map(p => [
       part(`May it move, in profile ${p.profile}?`, gateColumns, p.gates),
       part(`Where could it go, in profile ${p.profile}?`, destinationColumns, groupDestinations(p.destinations), d => d.node),

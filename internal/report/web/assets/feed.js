@@ -8,24 +8,31 @@ const mostRecorded = 500;
 
 const stopwatch = () => performance.now() / 1000;
 // age is that of the last cycle at heardAt. askedAt is set while a poll awaits its answer.
-const feed = {status: null, record: null, tag: '', age: 0, heardAt: 0, askedAt: null, error: null};
+const feed = {status: null, record: null, capacity: null, capacityTime: null, tag: '', age: 0, heardAt: 0, askedAt: null, error: null};
 
 async function get(path, query = {}, headers = {}) {
   const response = await fetch(`api/v1alpha1/${path}?${new URLSearchParams(query)}`, {headers, cache: 'no-store', signal: AbortSignal.timeout(60000)});
-  if (response.status >= 400) throw new Error((await response.json()).error);
+  if (response.status >= 400) {
+    // A proxy in between does not answer in JSON.
+    const problem = await response.json().catch(() => null);
+    throw new Error(problem?.error ?? `HTTP ${response.status}`);
+  }
   return response;
 }
 
 const ask = async (path, query) => (await get(path, query)).json();
 
-// poll reports whether a new cycle has ended.
+// poll reports whether there is anything new.
 async function poll() {
   feed.askedAt = stopwatch();
   try {
     const response = await get('status', {}, {'If-None-Match': feed.tag}), changed = response.status !== 304;
     const heard = {age: Number(response.headers.get('Evenkeel-Cycle-Age')), heardAt: stopwatch(), tag: response.headers.get('ETag') ?? '', error: null};
-    Object.assign(feed, changed && {status: await response.json(), record: await ask('history', {limit: mostRecorded})}, heard);
-    return changed;
+    const cycle = changed && {status: await response.json(), record: await ask('history', {limit: mostRecorded})};
+    const capacityTime = response.headers.get('Evenkeel-Capacity-Time');
+    const assessed = capacityTime !== feed.capacityTime && {capacityTime, capacity: capacityTime && await ask('capacity')};
+    Object.assign(feed, cycle, assessed, heard);
+    return !!(cycle || assessed);
   } catch (error) {
     feed.error = error.message;
     return false;

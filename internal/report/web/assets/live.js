@@ -5,14 +5,15 @@ const modes = {
   Paused: ['paused', 'hot'], Blocked: ['blocked', 'hot'], Waiting: ['waiting', 'unknown'],
 };
 const banner = (tone, ...text) => h('p', {class: `banner ${tone}`}, text);
-// Nodes that are down come first, then those that are furthest over their band.
-const urgency = n => n.notReady ? 1000 : n.scores ? n.scores[0].now - n.scores[0].high : n.class ? 0 : -1000;
+// Nodes that are down come first, then the hot ones, each by how far it is over its band.
+const urgency = n => n.notReady ? 1000 : n.scores ? (n.class === 'hot' ? 200 : 0) + n.scores[0].now - n.scores[0].high : n.class ? 0 : -1000;
 
-function drawTiles({plan, inFlight, recent, mode}) {
+function drawTiles({plan, inFlight, mode}) {
   const nodes = test => new Set(plan.nodes.filter(test).map(n => n.name)).size;
   const [hot, unknown, down] = ['hot', 'unknown', 'down'].map(state => nodes(n => stateOf(n) === state));
   const scores = plan.nodes.filter(n => n.scores).map(n => n.scores[0].now);
-  const failed = recent.filter(m => m.state === 'Failed').length;
+  const today = endedMoves(feed.record).filter(m => secondsSince(m.ended) < 86400), failed = today.filter(m => m.state === 'Failed').length;
+  const cut = feed.record.moves.length === mostRecorded && secondsSince(feed.record.moves.at(-1).started) < 86400 ? '+' : '';
   fill(byId('tiles'),
     tile('Hot nodes', scores.length ? whole(hot) : '–',
       [`of ${count(nodes(() => true), 'node')}`, down > 0 && `; ${whole(down)} down`, unknown > 0 && `; ${whole(unknown)} unknown`],
@@ -21,12 +22,13 @@ function drawTiles({plan, inFlight, recent, mode}) {
       scores.length ? `the mean is ${points(scores.reduce((a, b) => a + b) / scores.length)}` : 'no node is scored'),
     tile('In flight', whole(inFlight.length), 'moves under way'),
     tile('Planned', whole(plan.moves.length), mode === 'Acting' ? 'moves in the last cycle' : 'moves; none is started'),
-    tile('Moved lately', whole(recent.length - failed), `${whole(failed)} failed`));
+    tile('Moved in 24 hours', whole(today.length - failed) + cut, `and ${whole(failed)}${cut} failed`),
+    feed.capacity && capacityTile(feed.capacity));
 }
 
 function drawNodes({nodes}) {
   const scored = nodes.filter(n => n.scores).map(n => ({name: n.name, ...n.scores[0], score: n.scores[0].now, tone: n.class}));
-  const matching = filtered('nodes', nodes, n => [n.name, stateOf(n), n.profile, ...n.taints ?? [], ...n.blockers?.map(b => b.code) ?? []]);
+  const matching = filtered('nodes', nodes, n => [n.name, stateOf(n), n.profile, ...n.taints ?? [], n.contended ? 'contended' : '', ...reasonsOf(n).map(r => r.code)]);
   section('nodes', title('Nodes', 'in points; the band is shaded, and the mark is where the plan leads', filterBox('nodes', 'Filter nodes', nodes)),
     scored.length > pageRows && skyline(scored, roomIn('nodes')),
     table('nodes', nodeColumns(nodes), matching.sort((a, b) => urgency(b) - urgency(a)), {empty: 'No node matches.', keyOf: nodeKey}),
@@ -51,6 +53,24 @@ function drawMoves({plan, inFlight, mode}) {
   ]);
 }
 
+function drawRules({brokenRules, brokenRuleCount}) {
+  const cut = brokenRuleCount > brokenRules?.length && `; the first ${whole(brokenRules.length)} of ${whole(brokenRuleCount)}`;
+  section('rules', brokenRules && [title('Rules that stay broken', ['affinity that no move of this cycle restores', cut]), table('rules', [
+    ['Workload', subjectLink],
+    ['Node', stay => nodeLink(stay.node), 'titled'],
+    ['Kind', stay => stay.reasons[0].code === 'RequiredRuleBroken' ? chip('required', 'hot') : chip('preferred', 'unknown')],
+    ['Rule, and why it stays broken', ({reasons: [rule, ...why]}) => [h('div', {}, rule.message), why.map(reasonLine)], 'prose'],
+  ], brokenRules, {keyOf: stay => `${addressOf(stay)} ${stay.reasons[0].message}`, first: 5})]);
+}
+
+function drawWeek({week}) {
+  const matching = new Set(filtered('week', week?.nodes ?? [], n => [n.name]));
+  section('week', week && [
+    title('The past week', "the CPU that each node's present workloads wanted, wherever they ran; in UTC", filterBox('week', 'Filter by name', week.nodes)),
+    heatMap('week', week, roomIn('week'), n => matching.has(n)),
+  ]);
+}
+
 function drawWaits({waits}) {
   section('waits', waits && [title('VMs that wait most', 'time in which a VM was ready to run, and had no CPU'), table('waits', [
     ['VM', subjectLink],
@@ -70,13 +90,15 @@ function drawRecord() {
     table('record', recordColumns, matching, {empty: 'None.', keyOf: recordKey, first: 10}));
 }
 
-function drawBanners({why, policyError, plan, mode}) {
+function drawBanners({why, pause, policyError, plan, mode}) {
+  const [notes, more] = paged('notes', plan?.notes ?? [], null, 3);
   fill(byId('banners'),
-    why && banner('', why),
+    why && banner('', why, mode === 'Paused' && pause?.since && [' The pause began ', clock(pause.since), ' ago.']),
+    pause && mode !== 'Paused' && banner('', `A pause is in force as well${pause.reason ? `: ${pause.reason}` : ''}.`),
     mode === 'Acting' && plan.holds?.map(hold => banner('', `Some moves are only planned: ${hold.reason.message}.`)),
     policyError && banner('hot', `The policy was refused: ${policyError}`),
     plan?.failures?.map(f => banner('hot', `${f.plugin} failed in profile ${f.profile}: ${f.message}`)),
-    plan?.notes?.slice(0, 5).map(note => banner('', reasonLine(note.reason))));
+    notes.map(note => banner('', reasonLine(note.reason))), more);
 }
 
 function draw() {
@@ -89,7 +111,10 @@ function draw() {
   drawTiles(status);
   drawNodes(status.plan);
   drawMoves(status);
+  drawRules(status);
   drawWaits(status);
+  drawWeek(status);
+  drawCapacity(feed.capacity);
   drawRecord();
 }
 

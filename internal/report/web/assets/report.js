@@ -119,8 +119,7 @@ function drawTimeline() {
 }
 
 function drawPeriods() {
-  const room = roomIn('periods'), longestName = largest(run.nodes.map(n => n.name.length));
-  const width = innerWidth <= 700 ? room : room - Math.min(280, 32 + 7 * Math.max(8, longestName));
+  const width = laneWidth(roomIn('periods'), run.nodes.map(n => n.name));
   const {x, labels} = timeAxis(0, width, 11);
   // Contention takes the lower part of a lane, and a cordon the upper edge, so that neither hides heat.
   const layers = {absent: [0, 18], down: [0, 18], hot: [0, 18], contended: [10, 8], cordoned: [0, 5]};
