@@ -92,7 +92,7 @@ func TestEachCommandCanTakeItsPolicyFromTheCluster(t *testing.T) {
 		}
 	}
 	putResource(t, server, "deschedulingIntervalSeconds: -1")
-	if _, stderr := command(t, server, "doctor", watchingResource); !strings.Contains(stderr, "must be at least 1") {
+	if _, stderr := command(t, server, "doctor", watchingResource); !strings.Contains(stderr, "must not be negative") {
 		t.Errorf("of a bad resource, doctor says %q", stderr)
 	}
 }

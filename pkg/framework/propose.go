@@ -169,14 +169,7 @@ func (c *Cycle) accept(move Move, j judgement) {
 		planned.After = move.After.String()
 		planned.Hold = cmp.Or(planned.Hold, new(cluster.Because(CodeWaitsForRoom, "it waits until %s has left %s", planned.After, planned.To)))
 	}
-	for _, load := range r.view.Snapshot().Loads {
-		if share, ok := load.Of(pod); ok {
-			if planned.Shares == nil {
-				planned.Shares = map[string]cluster.PodLoad{}
-			}
-			planned.Shares[load.Request.String()] = share
-		}
-	}
+	planned.Shares = r.sharesOf(pod)
 	r.plan.Moves = append(r.plan.Moves, planned)
 	r.assume(pod, j.to, j.claim.Live)
 }

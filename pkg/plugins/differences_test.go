@@ -46,7 +46,7 @@ func (d dispute) ever(holds func(*cluster.View, *cluster.Pod) bool) bool {
 }
 
 func (d dispute) misplaced(view *cluster.View, pod *cluster.Pod) bool {
-	misplaced, _ := d.aim(d.start, view, pod)
+	misplaced, _ := d.goal(d.start, view, pod)
 	return misplaced
 }
 
@@ -70,7 +70,7 @@ func (d dispute) canEmpty(view *cluster.View, node *cluster.Node) bool {
 		if !workload(pod) {
 			continue
 		}
-		_, fuller := d.aim(d.start, view, pod)
+		_, fuller := d.goal(d.start, view, pod)
 		i := slices.IndexFunc(fullestFirst, func(to *cluster.Node) bool {
 			inUse := lasting(d.start, to) > lowBound || slices.ContainsFunc(to.Pods(), workload)
 			return to != node && inUse && fuller(to) && view.Fits(pod, to) && preferred(view, pod, to)
@@ -97,12 +97,12 @@ func (d dispute) justified() bool {
 	if !d.peer.Filter(d.pod.Pod) || !d.nodeFit() && !d.peer.PreEvictionFilter(d.pod.Pod) {
 		return false
 	}
-	if d.aim == nil {
+	if d.goal == nil {
 		return true
 	}
 	view, pod := d.at(d.step)
 	to := view.Node(d.moves[d.step].To)
-	misplaced, better := d.aim(d.start, view, pod)
+	misplaced, better := d.goal(d.start, view, pod)
 	if to == nil && strings.Contains(d.args, "topologyBalanceNodeFit: false") {
 		return misplaced && !fitsOneOf(view, pod, anywhere) && !d.outOfScope(pod)
 	}
@@ -137,7 +137,7 @@ var (
 		return d.is("AntiAffinity") && len(terms) > 0 && terms[0].NamespaceSelector != nil && (d.step >= 0 || !d.misplaced(d.start, d.pod))
 	}}
 	everyPodCounts = difference{"Every pod counts", func(d dispute) bool {
-		return d.aim != nil && !d.is("Utilization") && (d.step >= 0 || !d.misplaced(d.start, d.pod)) &&
+		return d.goal != nil && !d.is("Utilization") && (d.step >= 0 || !d.misplaced(d.start, d.pod)) &&
 			slices.ContainsFunc(d.neighbours(), func(other *cluster.Pod) bool {
 				return !other.Terminating() && (d.outOfScope(other) || !d.peer.Filter(other.Pod) || !d.peer.PreEvictionFilter(other.Pod))
 			})
@@ -149,7 +149,7 @@ var (
 			return slices.ContainsFunc(d.start.Nodes(), func(node *cluster.Node) bool {
 				return lasting(d.start, node) <= lowBound && requested(d.start, node) > lowBound
 			})
-		case d.aim == nil || d.step < 0 && d.misplaced(d.start, d.pod):
+		case d.goal == nil || d.step < 0 && d.misplaced(d.start, d.pod):
 			return false
 		case d.step >= 0 && d.is("LowNodeUtilization"):
 			to := d.start.Node(d.moves[d.step].To)
@@ -163,15 +163,23 @@ var (
 // spared accounts for the pods that only upstream evicts.
 var spared = []difference{
 	{"An opt-out beats an opt-in", optsOut},
+	{"A soft taint is a preference", func(d dispute) bool {
+		return strings.Contains(d.args, "includePreferNoSchedule") && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
+			tolerated := !slices.ContainsFunc(view.Fit(pod, pod.Node()), func(r cluster.Reason) bool { return r.Code == cluster.UntoleratedTaint })
+			return tolerated && !fitsOneOf(view, pod, func(to *cluster.Node) bool {
+				return view.Preference(pod, to).Taints < view.Preference(pod, pod.Node()).Taints && preferred(view, pod, to)
+			})
+		})
+	}},
 	{"Fit is the scheduler's", func(d dispute) bool {
-		return d.aim == nil && d.nodeFit() && !fitsOneOf(d.start, d.pod, anywhere)
+		return d.goal == nil && d.nodeFit() && !fitsOneOf(d.start, d.pod, anywhere)
 	}},
 	{"Room is reserved", func(d dispute) bool {
-		return d.aim == nil && d.nodeFit() && d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !fitsOneOf(view, pod, anywhere) })
+		return d.goal == nil && d.nodeFit() && d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !fitsOneOf(view, pod, anywhere) })
 	}},
 	{"Only to a better node", func(d dispute) bool {
-		return d.aim != nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
-			misplaced, better := d.aim(d.start, view, pod)
+		return d.goal != nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
+			misplaced, better := d.goal(d.start, view, pod)
 			return misplaced && !fitsOneOf(view, pod, better)
 		})
 	}},
@@ -180,13 +188,13 @@ var spared = []difference{
 			slices.ContainsFunc(d.pod.Workload().Pods, func(other *cluster.Pod) bool { return !other.Active() || other.Terminating() })
 	}},
 	{"Nowhere to go", func(d dispute) bool {
-		return d.aim == nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
+		return d.goal == nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
 			return !fitsOneOf(view, pod, anywhere) && !view.Fits(pod, pod.Node())
 		})
 	}},
 	{"Preferences hold", func(d dispute) bool {
-		return d.aim != nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
-			misplaced, better := d.aim(d.start, view, pod)
+		return d.goal != nil && d.ever(func(view *cluster.View, pod *cluster.Pod) bool {
+			misplaced, better := d.goal(d.start, view, pod)
 			return misplaced && !fitsOneOf(view, pod, func(to *cluster.Node) bool { return better(to) && preferred(view, pod, to) })
 		})
 	}},
@@ -194,7 +202,7 @@ var spared = []difference{
 		return d.is("HighNodeUtilization") && (d.pod.BelongsToNode() || d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !d.canEmpty(view, pod.Node()) }))
 	}},
 	{"Which pod moves", func(d dispute) bool {
-		return d.aim != nil && d.misplaced(d.start, d.pod) && d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !d.misplaced(view, pod) })
+		return d.goal != nil && d.misplaced(d.start, d.pod) && d.ever(func(view *cluster.View, pod *cluster.Pod) bool { return !d.misplaced(view, pod) })
 	}},
 	{"Under-used nodes may receive", func(d dispute) bool {
 		view, _ := d.at(len(d.moves))
@@ -212,14 +220,14 @@ var added = []difference{
 	{"Room is reserved", func(d dispute) bool {
 		// Our earlier moves made the room that upstream did not find.
 		view, pod := d.at(d.step)
-		return fitsOneOf(view, pod, anywhere) && !fitsOneOf(d.start, d.pod, anywhere) && (d.aim != nil || d.nodeFit())
+		return fitsOneOf(view, pod, anywhere) && !fitsOneOf(d.start, d.pod, anywhere) && (d.goal != nil || d.nodeFit())
 	}},
 	{"Fit is the scheduler's", func(d dispute) bool {
 		return d.nodeFit() && !d.peer.PreEvictionFilter(d.pod.Pod) && fitsOneOf(d.start, d.pod, anywhere)
 	}},
 	namespaceSelector,
 	{"Which pod moves", func(d dispute) bool {
-		return d.aim != nil && !d.is("HighNodeUtilization") &&
+		return d.goal != nil && !d.is("HighNodeUtilization") &&
 			slices.ContainsFunc(d.neighbours(), func(other *cluster.Pod) bool { return d.peer.evicted.Has(other.String()) })
 	}},
 	{"Under-used nodes may receive", func(d dispute) bool {

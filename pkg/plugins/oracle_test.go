@@ -12,7 +12,7 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
-// oracle is a strategy's aim, stated the slow and obvious way for the clusters of randomCluster. It says whether the pod
+// oracle is a strategy's goal, stated the slow and obvious way for the clusters of randomCluster. It says whether the pod
 // is misplaced, and on which nodes it would be better off, fit aside. start is the cluster before any move.
 type oracle func(start, now *cluster.View, pod *cluster.Pod) (misplaced bool, better func(*cluster.Node) bool)
 

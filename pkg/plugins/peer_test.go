@@ -41,8 +41,8 @@ type strategy struct {
 	emptyArgs runtime.Object
 	// args are the choices, as YAML, that both implementations are given.
 	args []string
-	// aim is nil for a strategy that is hosted, and so chooses no node.
-	aim oracle
+	// goal is nil for a strategy that is hosted, and so chooses no node.
+	goal oracle
 }
 
 const (
