@@ -55,11 +55,11 @@ profiles:
 
 // Run plays the world to the end of its scenario, with a cycle of the planner at each interval. With a nil planner nothing is balanced.
 func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...Fault) (*Result, error) {
-	var requests []cluster.LoadRequest
+	var needs cluster.Needs
 	if planner != nil {
-		requests = planner.Needs().Loads
+		needs = planner.Needs()
 	}
-	for _, request := range requests {
+	for _, request := range needs.Loads {
 		if span := request.Window + request.Lookback; span > longestLookback {
 			return nil, fmt.Errorf("the policy looks back %s, and the simulator keeps readings for %s", span, longestLookback)
 		}
@@ -72,9 +72,9 @@ func (w *World) Run(ctx context.Context, planner *framework.Planner, faults ...F
 	w.judge.open(w)
 
 	interval := w.scenario.Interval.Duration
-	d := &descheduler{World: w, requests: requests}
+	d := &descheduler{World: w, requests: needs.Loads}
 	api := &server{World: w}
-	w.serveNone(planner.Needs().Resources)
+	w.serveNone(needs.Resources)
 	actor := act.Through(api.clients(), d)
 	actor.Permit = d.permit
 	actor.OnOutcome = func(outcome framework.Outcome) {

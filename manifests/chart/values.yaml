@@ -22,6 +22,8 @@ vmsOnly: false
 
 # How far back a reading of load averages, in place of the policy's window (1m). It is widened to suit slow scrapes.
 loadWindow: ""
+# How far back each workload's load is known, in place of the policy's history (168h in the default profile). 0 balances present load.
+loadHistory: ""
 
 prometheus:
   url: ""

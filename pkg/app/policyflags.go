@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -40,6 +41,11 @@ func (f *policyFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.options.PrometheusTokenFile, "prometheus-token-file", "", "File that holds the bearer token for Prometheus. The kubeconfig's is never sent.")
 	flags.StringVar(&f.options.PrometheusCAFile, "prometheus-ca-file", "", "File that holds the CA of Prometheus's certificate, in PEM form.")
 	flags.DurationVar(&f.options.LoadWindow, "load-window", 0, "How far back a reading of load averages, in place of the policy's window (1m). One that spans too few scrapes is widened.")
+	flags.Func("load-history", "How far back each workload's load is known, as a `duration`, in place of the policy's history (168h in KubeVirtRelieveAndMigrate). 0 balances present load.", func(text string) error {
+		history, err := time.ParseDuration(text)
+		f.options.LoadHistory = &history
+		return err
+	})
 	flags.BoolVar(&f.options.VMsOnly, "vms-only", false, "Move only VMs, and leave all other pods alone.")
 	flags.BoolVar(&f.options.VMOptIn, "vm-opt-in", false, `Move only those VMs that are annotated descheduler.alpha.kubernetes.io/evict: "true".`)
 	cobra.CheckErr(cmd.MarkFlagFilename(policyFileFlag, "yaml", "yml", "json"))

@@ -61,6 +61,8 @@ type Load struct {
 	VMs map[string]PodLoad `json:"vms,omitempty"`
 	// History answers the request's History. It is nil, or shorter, until that much has been read or gathered.
 	History *LoadHistory `json:"history,omitempty"`
+	// HistoryPending is set while History is being read for the first time, so that a later cycle will have it.
+	HistoryPending bool `json:"historyPending,omitempty"`
 	// Notes are things that the user should know about these readings.
 	Notes []string `json:"notes,omitempty"`
 }

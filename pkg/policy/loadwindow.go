@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/evenkeel-io/descheduler/internal/file/document"
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
 // setLoadWindow gives o.LoadWindow to each LowNodeUtilization that reads load, and keeps its other args.
@@ -34,12 +36,16 @@ func (o Options) setLoadHistory(p *Policy) Problems {
 	if o.LoadHistory == nil {
 		return nil
 	}
+	const flag = "--load-history"
+	if history := *o.LoadHistory; history != 0 && (history < time.Hour || history > cluster.MaxHistory) {
+		return Problems{{File: flag, Message: fmt.Sprintf("must be 0, or from 1h to %.0fh", cluster.MaxHistory.Hours())}}
+	}
 	set := editMeasuredBalancers(p, func(args, metrics *document.Value) bool {
 		setEntry(args, &document.Value{Key: "history", Kind: document.String, Text: o.LoadHistory.String()})
 		return slices.ContainsFunc(metrics.Children, func(entry *document.Value) bool { return entry.Key == "loadProfile" })
 	})
 	if !set {
-		return Problems{{Severity: Warning, File: "--load-history", Message: "has no effect, since the policy has no LowNodeUtilization with a load profile"}}
+		return Problems{{Severity: Warning, File: flag, Message: "has no effect, since the policy has no LowNodeUtilization with a load profile"}}
 	}
 	return nil
 }

@@ -33,3 +33,10 @@ func TestALoadWindowThatIsTooShortOrUnusedIsNamed(t *testing.T) {
 	_, problems = policy.Options{LoadWindow: time.Minute, Profiles: []string{"LongLifecycle"}}.Expand()
 	wantProblems(t, problems, "warning: --load-window: has no effect")
 }
+
+func TestALoadHistoryThatIsOutOfRangeOrUnusedIsNamed(t *testing.T) {
+	_, problems := policy.Options{LoadHistory: new(time.Minute), Profiles: []string{"KubeVirtRelieveAndMigrate"}}.Expand()
+	wantProblems(t, problems, "error: --load-history: must be 0, or from 1h to 672h")
+	_, problems = policy.Options{LoadHistory: new(time.Hour), Profiles: []string{"LongLifecycle"}}.Expand()
+	wantProblems(t, problems, "warning: --load-history: has no effect")
+}

@@ -104,7 +104,7 @@ func (f *historyFetcher) answer(ctx context.Context, a *answer, s *session, quer
 	case f.err != nil:
 		a.note("the history of load is incomplete: %v", f.err)
 	case f.fetching && f.history == nil:
-		a.note("the history of load is still being read from Prometheus")
+		a.load.HistoryPending = true
 	}
 }
 

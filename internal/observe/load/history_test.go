@@ -127,14 +127,16 @@ func TestNoCycleWaitsForTheHistory(t *testing.T) {
 	for range 2 {
 		l := a.read(week)
 		wantHistory(t, l, "null")
-		wantText(t, strings.Join(l.Notes, "\n"), "still being read")
+		if !l.HistoryPending {
+			t.Error("the history is not said to be on its way")
+		}
 	}
 	close(release)
 	l := a.read(week)
 	for ; l.History == nil; l = a.read(week) {
 		time.Sleep(10 * time.Millisecond)
 	}
-	if l.History.Steps() != 336 || len(l.Notes) > 0 || most.Load() != 1 {
+	if l.History.Steps() != 336 || len(l.Notes) > 0 || l.HistoryPending || most.Load() != 1 {
 		t.Errorf("read %d steps with %d queries at once, and the notes %q", l.History.Steps(), most.Load(), l.Notes)
 	}
 }

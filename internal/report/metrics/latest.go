@@ -23,6 +23,7 @@ const (
 	psiDisabled
 	loadUnknown
 	hotWithoutMove
+	saturated
 	imbalance
 	stays
 	movesInFlight
@@ -44,6 +45,7 @@ var gauges = [...]struct {
 	psiDisabled:    {"node_psi_disabled", "1 for a node of which Prometheus has use but no pressure.", []string{"node"}},
 	loadUnknown:    {"node_load_unknown", "1 for a node with no usable reading.", []string{"profile", "node"}},
 	hotWithoutMove: {"node_hot_without_move", "1 for a hot node with no move off it, planned or in flight.", []string{"profile", "node"}},
+	saturated:      {"cluster_saturated", "1 if every node that may take workloads is short of CPU or memory.", []string{"profile"}},
 	imbalance:      {"imbalance", "The highest node's score less the lowest's, from 0 to 1.", []string{"profile", "resource"}},
 	stays:          {"stays", "Pods that a strategy would have moved, by reason. One with several reasons counts under each.", []string{"profile", "strategy", "reason"}},
 	movesInFlight:  {"moves_in_flight", "Our moves that have begun and are not known to have ended.", nil},
@@ -121,6 +123,11 @@ func samplesOf(snapshot *cluster.Snapshot, plan *framework.Plan, history cluster
 		}
 	}
 	s.addNodes(plan.Nodes, relieved)
+	for _, note := range plan.Notes {
+		if note.Reason.Code == framework.CodeSaturated {
+			s[of(saturated, note.Profile)] = 1
+		}
+	}
 	s.addLoads(snapshot.Loads, plan.Nodes)
 	for _, stay := range plan.Stays {
 		for i, reason := range stay.Reasons {
@@ -144,6 +151,7 @@ func (s samples) addNodes(nodes []framework.Assessment, relieved map[string]bool
 		if value, known := classValues[a.Class]; known {
 			s[of(nodeClass, a.Profile, a.Node)] = value
 			s[of(thresholdMode, a.Profile)] = oneIf(a.Deviation)
+			s[of(saturated, a.Profile)] = 0
 		}
 		for _, score := range a.Scores {
 			resource, now := string(score.Resource), score.Now/points

@@ -40,6 +40,7 @@ func busy(m *metrics.Metrics) *frameworktest.Cluster {
 			{Namespace: "default", Node: "hot", Profile: "p", Plugin: "s", VM: "vm", Reasons: []cluster.Reason{cooldown, cooldown}},
 			{Namespace: "default", Node: "hot", Profile: "p", Plugin: "s", Limit: framework.NodeLimit},
 		},
+		Notes:    []framework.Note{{Profile: "p", Reason: cluster.Because(framework.CodeSaturated, "every node is full")}},
 		Failures: []framework.Failure{{Profile: "p", Plugin: "broken"}},
 	}
 	move := cluster.MoveRef{Namespace: "default", VM: "vm", From: "hot", Profile: "p", Plugin: "s"}
@@ -68,6 +69,7 @@ node_psi_disabled{node="cold"} 1
 node_pressure{node="hot",resource="cpu"} 0.5
 node_load_unknown{node="dark",profile="p"} 1
 node_hot_without_move{node="hot",profile="p"} 1
+cluster_saturated{profile="p"} 1
 stays{profile="p",reason="Cooldown",strategy="s"} 1
 migrations_total{result="failed"} 1
 migrations_total{result="succeeded"} 0

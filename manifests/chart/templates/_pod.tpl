@@ -49,6 +49,9 @@ env:
 {{- end }}
 {{- with .Values.prometheus.url }}{{ $args = append $args (print "--prometheus-url=" .) }}{{ end }}
 {{- with .Values.loadWindow }}{{ $args = append $args (print "--load-window=" .) }}{{ end }}
+{{- if not (kindIs "invalid" .Values.loadHistory) }}
+  {{- with toString .Values.loadHistory }}{{ $args = append $args (print "--load-history=" .) }}{{ end }}
+{{- end }}
 {{- if .Values.vmOptIn }}{{ $args = append $args "--vm-opt-in" }}{{ end }}
 {{- if .Values.vmsOnly }}{{ $args = append $args "--vms-only" }}{{ end }}
 {{- if include "evenkeel.serves" . }}

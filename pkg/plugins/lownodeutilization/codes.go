@@ -9,6 +9,7 @@ const (
 	codeNoPressure      cluster.Code = "NoPressure"
 	codeSustainSkipped  cluster.Code = "SustainSkipped"
 	codeNoHistory       cluster.Code = "NoHistory"
+	codeAwaitsHistory   cluster.Code = "AwaitsHistory"
 	codeContention      cluster.Code = "Contention"
 	codeUsuallyCool     cluster.Code = "UsuallyCool"
 	codeNotSustained    cluster.Code = "NotSustained"

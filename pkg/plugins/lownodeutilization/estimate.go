@@ -75,7 +75,7 @@ func (historyGauge) calibrate(groups []*peerGroup) {
 }
 
 func (historyGauge) outOfMemory(n *node, burden amounts) bool {
-	return burden[residentBytes] > 0 && n.with(residentBytes, burden, 1) > mostMemory*n.size[residentBytes]
+	return n.overflows(residentBytes, burden, mostMemory)
 }
 
 func (g historyGauge) bears(n *node, burden amounts) bool { return !g.outOfMemory(n, burden) }

@@ -77,6 +77,12 @@ func (n *node) with(i int, extra amounts, factor float64) float64 {
 	return max(amount, 0)
 }
 
+// overflows reports whether a burden would take one amount over a part of the node's size. It takes no credit
+// for workloads that are leaving: each holds its memory until it has gone, and its migration may yet fail.
+func (n *node) overflows(i int, burden amounts, part float64) bool {
+	return burden[i] > 0 && n.with(i, burden, 1)+n.departing[i] > part*n.size[i]
+}
+
 // part returns with as a part of the node's size.
 func (n *node) part(i int, extra amounts, factor float64) float64 {
 	return n.with(i, extra, factor) / n.size[i]
@@ -212,8 +218,7 @@ func (g usageGauge) share(pod *cluster.Pod, _ *node) (share, bool) {
 }
 
 func (g usageGauge) outOfMemory(n *node, burden amounts) bool {
-	i := slices.Index(g.resources, corev1.ResourceMemory)
-	return burden[i] > 0 && n.with(i, burden, 1) > n.size[i]
+	return n.overflows(slices.Index(g.resources, corev1.ResourceMemory), burden, 1)
 }
 
 func (g usageGauge) carried(t transfer, _ *node) (amounts, bool) {

@@ -1,6 +1,8 @@
 package lownodeutilization
 
 import (
+	"cmp"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -33,27 +35,18 @@ func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *clus
 	if n == nil {
 		return 0, false
 	}
-	if arriving == nil {
-		excess := b.excess(n, nil)
-		if over := b.contention(n, share{}, 0).total() - hotContention; over > 0 {
-			excess = max(excess, over)
-		}
-		return excess, true
-	}
-	// The node gains the pod's peers with the pod, and they may have a lower bound than its own.
-	var lower float64
-	if source := b.byNode[arriving.Node()]; source != nil && source.peers != n.peers {
-		for k := range b.resources {
-			lower = max(lower, b.high(n, k)-b.high(source, k))
+	source := n
+	if arriving != nil {
+		source = cmp.Or(b.byNode[arriving.Node()], n)
+		if share, known := b.shareOf(arriving); known && b.byHistory {
+			return b.excessWith(n, share, b.excessFrom(source, n, share.burden), b.last.leaving), true
+		} else if known {
+			return b.excessFrom(source, n, share.burden), true
 		}
 	}
-	share, known := b.shareOf(arriving)
-	if !known {
-		return b.excess(n, nil) + lower, true
-	}
-	excess := b.excess(n, share.burden) + lower
-	if b.byHistory {
-		excess = b.excessWith(n, share, excess, b.last.leaving)
+	excess := b.excessFrom(source, n, nil)
+	if over := b.contention(n, share{}, 0).total() - hotContention; over > 0 {
+		excess = max(excess, over)
 	}
 	return excess, true
 }
@@ -66,13 +59,11 @@ func (b *balancer) Assume(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node
 		return func() {}
 	}
 	source, target := b.byNode[pod.Node()], b.byNode[to]
-	b.shift(source, share, share.relief, -1)
-	b.shift(target, share, share.burden, 1)
+	b.move(share, source, target, 1)
 	b.last.pod = nil
 	return func() {
 		b.last.pod = nil
-		b.shift(source, share, share.relief, 1)
-		b.shift(target, share, share.burden, -1)
+		b.move(share, source, target, -1)
 	}
 }
 

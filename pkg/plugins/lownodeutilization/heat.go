@@ -23,6 +23,8 @@ func (b *balancer) testHeat() {
 			if hot {
 				n.reasons = append(n.reasons, cluster.Because(codeSettling, "its readings have not caught up with its moves, and only they can tell whether it is hot"))
 			}
+		case b.awaitsHistory() && !b.tooContended(n):
+			n.reasons = append(n.reasons, historyAwaited)
 		case n.relieving:
 			// Its median may be over the bound although this reading is not.
 			n.due = true
@@ -37,8 +39,6 @@ func (b *balancer) testHeat() {
 func (b *balancer) heatTest() func(*node) []cluster.Reason {
 	wanted := b.args.SustainedFor.Duration
 	switch {
-	case b.awaitsHistory():
-		return b.doubtUsualLoad
 	case wanted == 0:
 	case b.byHistory && b.load.Request.Lookback > 0:
 		// The estimates go by medians.
@@ -59,18 +59,10 @@ func (b *balancer) heatTest() func(*node) []cluster.Reason {
 }
 
 // awaitsHistory reports whether a later cycle will have the history that this one lacks, as just after a restart.
-func (b *balancer) awaitsHistory() bool {
-	return b.byHistory && b.load.History == nil && b.load.Request.Source == cluster.Prometheus && b.c.View().Snapshot().History.Interval > 0
-}
+// Until then only contention is relieved, since the history may show any other move to be futile.
+func (b *balancer) awaitsHistory() bool { return b.byHistory && b.load.HistoryPending }
 
-// doubtUsualLoad holds back, for a while, a node that only its present load makes uneven.
-func (b *balancer) doubtUsualLoad(n *node) []cluster.Reason {
-	const patience = 10 * time.Minute
-	if b.tooContended(n) || b.c.Lasted(n.Node, cluster.Hot) >= patience {
-		return nil
-	}
-	return notSustained("its load may be unusual: the history that would tell is awaited for up to %s", patience)
-}
+var historyAwaited = cluster.Because(codeAwaitsHistory, "the history of load is still being read, and until then only contention is relieved")
 
 func notSustained(format string, span time.Duration) []cluster.Reason {
 	return []cluster.Reason{cluster.Because(codeNotSustained, format, span)}

@@ -223,16 +223,17 @@ func TestAnEmptyNodeIsRefilledWithOrWithoutHistory(t *testing.T) {
 }
 
 func TestWhileHistoryIsBeingReadOnlyContentionIsRelieved(t *testing.T) {
-	for cores, moves := range map[float64]bool{1.5: false, 2.4: true} {
-		r := record("a", "b")
-		r.vms(4, "a", cores, nil)
-		r.History.Interval = time.Minute
-		if plan := balance(t, r.Cluster, withHistory); len(plan.Moves) > 0 != moves {
-			t.Errorf("at %g cores each: got %+v", cores, plan.Moves)
+	// Six VMs of 1 core make a node uneven, and of 1.5 contended too, until one has left.
+	for cores, moves := range map[float64]int{1: 0, 1.5: 1} {
+		r := record("a", "b", "c")
+		r.vms(6, "a", cores, nil)
+		r.load.HistoryPending = true
+		if plan := balance(t, r.Cluster, withHistory); len(plan.Moves) != moves || !noted(plan, "AwaitsHistory") {
+			t.Errorf("at %g cores each: got %+v, with %v", cores, plan.Moves, plan.Notes)
 		}
-		r.History.Spells = []cluster.Spell{{Profile: "test", Node: "a", Class: cluster.Hot, Since: r.Time.Add(-10 * time.Minute)}}
-		if plan := balance(t, r.Cluster, withHistory); len(plan.Moves) == 0 {
-			t.Errorf("at %g cores each, nothing moved after ten minutes: %+v", cores, plan.Nodes)
+		r.load.HistoryPending = false
+		if plan := balance(t, r.Cluster, withHistory); len(plan.Moves) <= moves || !noted(plan, "NoHistory") {
+			t.Errorf("at %g cores each, with no history to come: got %+v, with %v", cores, plan.Moves, plan.Notes)
 		}
 	}
 }

@@ -93,6 +93,7 @@ func (m *model) credit(transfers []transfer, at time.Time, load *cluster.Load) {
 		}
 		if unseen := t.unseen(load, t.from, at); from != nil && unseen > 0 {
 			from.shift.add(carried, -unseen)
+			from.departing.add(carried, unseen)
 			from.losing, from.blind = true, from.blind || !known
 			if t.to == nil && !t.vanishes {
 				homeless = append(homeless, part(unseen))

@@ -150,7 +150,9 @@ func (b *balancer) noteReadings() {
 	for _, note := range b.load.Notes {
 		b.c.Note(cluster.Because(codeLoadNote, "%s", note))
 	}
-	if b.byHistory && b.load.Error == "" && b.load.History.Steps() == 0 {
+	if b.awaitsHistory() {
+		b.c.Note(historyAwaited)
+	} else if b.byHistory && b.load.Error == "" && b.load.History.Steps() == 0 {
 		b.c.Note(cluster.Because(codeNoHistory, "there is no history of load yet, so each workload's present load stands for its usual load"))
 	}
 	if b.saturated() {

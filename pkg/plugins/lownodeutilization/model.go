@@ -38,6 +38,8 @@ type node struct {
 	base, size, shift amounts
 	// arriving is the part of shift that lagging readings have yet to show of moves onto the node.
 	arriving amounts
+	// departing is what shift takes off for moves from the node that are planned, under way, or not yet shown by the readings.
+	departing amounts
 	// rate converts a pod's use into this node's load. Each gauge has its own meaning for it.
 	rate float64
 
@@ -85,7 +87,8 @@ func (b *balancer) newModel(at time.Time, pick func(cluster.NodeLoad) (cluster.R
 			n.noPressure = load.NoPressure && b.args.MetricsUtilization.LoadProfile.usesPressure()
 		}
 		if m.gauge.read(n) {
-			n.shift, n.arriving = make(amounts, len(n.base)), make(amounts, len(n.base))
+			size := len(n.base)
+			n.shift, n.arriving, n.departing = make(amounts, size), make(amounts, size), make(amounts, size)
 			m.nodes = append(m.nodes, n)
 			m.byNode[object] = n
 		}
@@ -111,6 +114,15 @@ func clamp(score float64) float64 { return min(max(score, 0), 100) }
 
 // score is not capped at 100, so that relief shows on a node that is far beyond saturation.
 func (m *model) score(n *node, k int) float64 { return m.gauge.score(n, k, nil, 0) }
+
+// move takes a workload's load off one node and puts it on another, or with a factor of -1 undoes that. Either node may be nil.
+func (m *model) move(s share, from, to *node, factor float64) {
+	m.shift(from, s, s.relief, -factor)
+	m.shift(to, s, s.burden, factor)
+	if from != nil {
+		from.departing.add(s.relief, factor)
+	}
+}
 
 // shift adds factor times a workload's load, which is its relief or its burden, to a node that may be nil, and to the means with it.
 func (m *model) shift(n *node, s share, load amounts, factor float64) {
@@ -205,11 +217,18 @@ func (m *model) belowMean(n *node) bool {
 }
 
 // excess returns by how many points a node with a burden, which may be nil, would be over the level that a move must leave it under.
-func (m *model) excess(n *node, burden amounts) float64 {
+func (m *model) excess(n *node, burden amounts) float64 { return m.excessFrom(n, n, burden) }
+
+// excessFrom is excess for a burden from another node. With a workload a node gains that workload's peers, whose bounds may be lower than its own.
+func (m *model) excessFrom(source, n *node, burden amounts) float64 {
 	worst := math.Inf(-1)
 	for k := range m.resources {
+		bound := m.high(n, k)
+		if source.peers != n.peers {
+			bound = min(bound, m.high(source, k))
+		}
 		// A node that is in a lull will be back at its usual level.
-		over := m.gauge.score(n, k, burden, 1) - min(n.swing, 0) - m.high(n, k)
+		over := m.gauge.score(n, k, burden, 1) - min(n.swing, 0) - bound
 		worst = max(worst, over+max(m.clearance(n, k), m.margin(n))-tolerance)
 	}
 	return worst

@@ -177,7 +177,7 @@ func (g *profileGauge) contended(n *node) bool {
 }
 
 func (*profileGauge) outOfMemory(n *node, burden amounts) bool {
-	return burden[resident] > 0 && n.with(resident, burden, 1) > mostMemory*n.size[resident]
+	return n.overflows(resident, burden, mostMemory)
 }
 
 // bears keeps a profile that ignores a resource from exhausting it.

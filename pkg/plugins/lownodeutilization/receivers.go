@@ -11,8 +11,8 @@ import (
 // receivers are the possible destinations. A node that is not cold, but under the mean, takes a VM if no cold node will do.
 type receivers struct {
 	cold, belowMean tier
-	// underused are the nodes to refill, under history.
-	underused []*node
+	// all are the nodes that may receive, coldest first as the cycle began, and underused those of them to refill under history.
+	all, underused []*node
 }
 
 // tier is nodes that are equally welcome, coldest first as the cycle began.
@@ -23,11 +23,16 @@ type tier struct {
 }
 
 func (b *balancer) findReceivers() {
+	excesses := make(map[*node]float64, len(b.nodes))
 	for _, n := range b.nodes {
 		// A node that is shedding load is credited generously, so it may only look cold.
 		if n.Spec.Unschedulable || n.losing && b.wasHot(n) || n.blind || n.due {
 			continue
 		}
+		b.receivers.all, excesses[n] = append(b.receivers.all, n), b.excess(n, nil)
+	}
+	slices.SortStableFunc(b.receivers.all, func(x, y *node) int { return cmp.Compare(excesses[x], excesses[y]) })
+	for _, n := range b.receivers.all {
 		if b.byHistory && !b.awaitsHistory() && !n.losing && b.underused(n, 0) {
 			b.receivers.underused = append(b.receivers.underused, n)
 		}
@@ -39,13 +44,6 @@ func (b *balancer) findReceivers() {
 			continue
 		}
 		n.tier.nodes = append(n.tier.nodes, n)
-	}
-	for _, t := range []*tier{&b.receivers.cold, &b.receivers.belowMean} {
-		excesses := make(map[*node]float64, len(t.nodes))
-		for _, n := range t.nodes {
-			excesses[n] = b.excess(n, nil)
-		}
-		slices.SortStableFunc(t.nodes, func(x, y *node) int { return cmp.Compare(excesses[x], excesses[y]) })
 	}
 }
 
@@ -112,35 +110,41 @@ func (b *balancer) destination(move framework.Move, burden amounts) (found frame
 	return found, unfit
 }
 
+// mostFutile is how many nodes a search passes over before it ends. The coldest come first, so there is little hope for the rest.
+const mostFutile = 32
+
 // destinationByGain is destination under history, where any node will do at which the move gains more than its Cost.
 func (b *balancer) destinationByGain(move framework.Move) (found framework.Placement, unfit []*node) {
-	// The coldest nodes come first, so after this many there is little hope for the rest.
-	const mostFutile = 32
 	share, _ := b.shareOf(move.Pod)
 	leaving, from := b.last.leaving, b.byNode[move.Pod.Node()]
-	onlyRefills := !from.due || !b.stillHot(from)
-	var worthwhile []*node
+	onlyRefills := b.onlyRefills(from)
+	eligible := func(n *node) bool {
+		return n != nil && n != from && !n.blind && (!onlyRefills || b.underused(n, -comfort))
+	}
 	var uneven *node
-	futile := 0
-	found = b.place(move, func(node *cluster.Node) bool {
-		n := b.byNode[node]
-		if futile >= mostFutile || n == nil || n == from || n.blind || onlyRefills && !b.underused(n, -comfort) {
-			return false
-		}
-		if leaving.less(b.arrive(n, share)).total() <= move.Cost || b.excessWith(n, share, b.excess(n, share.burden), leaving) > 0 {
-			futile++
+	worthwhile := func(n *node) bool {
+		excess := b.excessFrom(from, n, share.burden)
+		if leaving.less(b.arrive(n, share)).total() <= move.Cost || b.excessWith(n, share, excess, leaving) > 0 {
 			return false
 		}
 		// Evenness gives way to contention only when no other move will do.
-		if move.Rank == framework.Should && b.excess(n, share.burden) > 0 {
+		if move.Rank == framework.Should && excess > 0 {
 			uneven = cmp.Or(uneven, n)
-			futile++
 			return false
 		}
-		if len(worthwhile) < mostUnfit {
-			worthwhile = append(worthwhile, n)
-		}
 		return true
+	}
+	futile := 0
+	found = b.place(move, func(node *cluster.Node) bool {
+		n := b.byNode[node]
+		if futile >= mostFutile || !eligible(n) {
+			return false
+		}
+		ok := worthwhile(n)
+		if !ok {
+			futile++
+		}
+		return ok
 	})
 	if found.To != nil {
 		return found, nil
@@ -149,7 +153,12 @@ func (b *balancer) destinationByGain(move framework.Move) (found framework.Place
 		found.Refused = uneven.Node
 		found.Reasons = []cluster.Reason{cluster.Because(framework.CodeWouldOverheat, "with its load, %s would be over its high bound", uneven.Name)}
 	}
-	return found, slices.DeleteFunc(worthwhile, func(n *node) bool { return b.c.View().Fits(move.Pod, n.Node) })
+	for _, n := range b.receivers.all[:min(len(b.receivers.all), mostUnfit)] {
+		if eligible(n) && !b.c.View().Fits(move.Pod, n.Node) && worthwhile(n) {
+			unfit = append(unfit, n)
+		}
+	}
+	return found, unfit
 }
 
 // refills reports whether a node has load to spare for a peer that is still underused.

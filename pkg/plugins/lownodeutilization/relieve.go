@@ -75,7 +75,7 @@ func (b *balancer) relieve(ctx context.Context) error {
 		s := queue[turn]
 		queue = slices.Delete(queue, turn, turn+1)
 		switch limits := b.args.EvictionLimits; {
-		case !(s.due && b.stillHot(s.node)) && !b.refills(s.node):
+		case b.onlyRefills(s.node) && !b.refills(s.node):
 		case full != nil:
 			s.reasons = append(s.reasons, full...)
 		case limits != nil && limits.Node != nil && s.moves >= *limits.Node:
@@ -112,12 +112,15 @@ func (b *balancer) overBound(n *node, k int) bool {
 
 func (b *balancer) stillHot(n *node) bool {
 	for k := range b.resources {
-		if b.overBound(n, k) {
+		if b.overBound(n, k) && !b.awaitsHistory() {
 			return true
 		}
 	}
 	return b.tooContended(n)
 }
+
+// onlyRefills reports whether a node needs no relief itself, so that only an underused peer is a reason to move anything off it.
+func (b *balancer) onlyRefills(n *node) bool { return !n.due || !b.stillHot(n) }
 
 // shed makes the best move off a node. If a limit holds that move up, it returns the verdict and makes
 // no other: a lesser move now would be one more in all.
@@ -233,14 +236,14 @@ var qosOrder = []corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBursta
 
 func byMerit(a, b *candidate) int {
 	switch {
+	case a.protected && !b.protected:
+		return 1
+	case b.protected && !a.protected:
+		return -1
 	case a.rank != b.rank && a.rank == framework.Contention:
 		// A preference gives way only when no other move will do.
 		return 1
 	case a.rank != b.rank:
-		return -1
-	case a.protected && !b.protected:
-		return 1
-	case b.protected && !a.protected:
 		return -1
 	case a.pod.Priority() != b.pod.Priority():
 		return cmp.Compare(a.pod.Priority(), b.pod.Priority())
@@ -259,6 +262,14 @@ func (b *balancer) try(s *source, c *candidate) (_ framework.Verdict, tried bool
 	price := b.price(c.cost, s.node)
 	if c.gain <= price {
 		b.stay(c.pod, cluster.Because(codeGainTooSmall, "it would relieve its node by %.2f points, and the move costs %.2f", c.gain, price))
+		return framework.Verdict{}, false
+	}
+	if c.protected && b.onlyRefills(s.node) {
+		b.stay(c.pod, cluster.Because(codeGainTooSmall, "it is protected, and its node is not hot"))
+		return framework.Verdict{}, false
+	}
+	if b.awaitsHistory() && !c.eases {
+		b.stay(c.pod, historyAwaited)
 		return framework.Verdict{}, false
 	}
 	if refusals := b.c.Movable(c.pod).Refusals; len(refusals) > 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
 )
 
 const (
@@ -43,7 +44,7 @@ func (b *balancer) findRoom(c *candidate, unfit []*node) (room, bool) {
 		}
 		best, least := room{}, float64(cheapCost)
 		for _, idle := range n.Pods() {
-			if idle.VM() == nil || !idle.Active() || idle.Moving() || idle.Priority() > c.pod.Priority() ||
+			if idle.VM() == nil || !idle.Active() || idle.Moving() || idle.Priority() > c.pod.Priority() || consent.Protected(idle) ||
 				b.args.EvictableNamespaces.Excludes(idle.Namespace) || b.c.Cost(idle) >= least || !view.Fits(c.pod, n.Node, idle) {
 				continue
 			}
