@@ -25,6 +25,7 @@ func (e *Explanation) Print(w io.Writer, t Terminal) error {
 		}
 		p.moves(e.Moves)
 		p.blockers(e.Nodes)
+		p.remarks(e.Nodes)
 	}
 	p.stays(e.Stays)
 	for _, profile := range e.Profiles {

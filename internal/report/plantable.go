@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -27,6 +29,7 @@ func (plan *Plan) Print(w io.Writer, t Terminal) error {
 	p.moves(plan.Moves)
 	p.flights(plan.InFlight)
 	p.blockers(plan.Nodes)
+	p.remarks(plan.Nodes)
 	p.otherStays(plan)
 	p.taints(plan.Taints)
 	p.notes(plan.Notes, plan.Failures)
@@ -113,13 +116,32 @@ func (p *page) nodeTable(indent int, nodes []Node) {
 		}
 		rows = append(rows, row)
 	}
+	if slices.ContainsFunc(nodes, func(n Node) bool { return n.Forecast != nil }) {
+		rows[0] = slices.Insert(rows[0], 3, titles("USUAL")...)
+		for i, n := range nodes {
+			rows[i+1] = n.withUsualLoad(rows[i+1])
+		}
+	}
 	// The bar only repeats the figures, so it is the first to go.
 	if p.Width < 80 {
 		for i := range rows {
-			rows[i] = slices.Delete(rows[i], 5, 6)
+			rows[i] = slices.Delete(rows[i], len(rows[i])-2, len(rows[i])-1)
 		}
 	}
 	p.table(indent, rows)
+}
+
+// withUsualLoad adds the column USUAL to a node's row. Under history the score belongs there, and NOW is the present load.
+func (n Node) withUsualLoad(row []cell) []cell {
+	const now = 2
+	if n.Forecast == nil || len(n.Scores) == 0 {
+		return slices.Insert(row, now+1, cell{text: "-", right: true})
+	}
+	present := row[now]
+	if n.Scores[0].Resource == corev1.ResourceCPU {
+		present = number(n.Forecast.Present)
+	}
+	return slices.Insert(row, now, present)
 }
 
 // bar draws load that stays as #, load that leaves as - and load that arrives as +.
@@ -138,6 +160,12 @@ func (n Node) remarks(withProfile bool) string {
 	}
 	if len(n.Scores) > 1 {
 		remarks = append(remarks, "by "+string(n.Scores[0].Resource))
+		if n.Forecast != nil && n.Scores[0].Resource != corev1.ResourceCPU {
+			remarks = append(remarks, fmt.Sprintf("cpu %.0f (usually %.0f)", n.Forecast.Present, n.Forecast.Usual))
+		}
+	}
+	if n.Contended && n.Class != cluster.Hot {
+		remarks = append(remarks, "contended")
 	}
 	if n.Pressure != nil && *n.Pressure >= 1 {
 		remarks = append(remarks, fmt.Sprintf("pressure %.0f", *n.Pressure))
@@ -228,6 +256,22 @@ func (p *page) blockers(nodes []Node) {
 		p.blockerTable(g.Blockers)
 	}
 	more()
+}
+
+// remarks says why nodes that are judged by history are in a class that their load does not suggest.
+func (p *page) remarks(nodes []Node) {
+	var rows [][]cell
+	for _, n := range nodes {
+		if n.Forecast != nil && len(n.Remarks) > 0 {
+			rows = append(rows, labelled(n.Name, n.Remarks, "")...)
+		}
+	}
+	if len(rows) > 0 {
+		p.heading("Behind the figures:")
+		rows, more := shorten(p, 2, rows, "remark")
+		p.table(2, rows)
+		more()
+	}
 }
 
 func (p *page) blockerTable(blockers []Blocker) {
