@@ -75,9 +75,9 @@ func Assess(ctx context.Context, snapshot *cluster.Snapshot, question Question) 
 
 // checkpoint returns the function that takes back all that is done from now on, to the view and to the meter.
 func (a *analysis) checkpoint() (rollback func()) {
-	rollback, arrivals := a.Checkpoint(), len(a.meter.arrivals)
+	restoreView, arrivals := a.Checkpoint(), len(a.meter.arrivals)
 	return func() {
-		rollback()
+		restoreView()
 		a.meter.rollback(arrivals)
 	}
 }
