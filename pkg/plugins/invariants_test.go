@@ -13,7 +13,7 @@ import (
 
 func TestRepeatedPlanningComesToRest(t *testing.T) {
 	for _, s := range strategies {
-		if s.aim == nil {
+		if s.goal == nil {
 			continue
 		}
 		for seed := range uint64(seeds) {
