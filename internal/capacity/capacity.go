@@ -90,7 +90,7 @@ func (a *analysis) rehearse(o outage) (workloads, stranded []*cluster.Pod) {
 	slices.SortStableFunc(workloads, hardestFirst)
 	rollback := a.checkpoint()
 	// The scheduler spreads workloads out. Where that strands some, they may yet fit if they go first, and each gap is filled tightly.
-	if stranded = a.moveAll(workloads, nil, a.meter.hasMemory); len(stranded) == 0 {
+	if stranded = a.restart(workloads, nil); len(stranded) == 0 {
 		return workloads, nil
 	}
 	rollback()
@@ -99,12 +99,18 @@ func (a *analysis) rehearse(o outage) (workloads, stranded []*cluster.Pod) {
 	})
 	others := slices.DeleteFunc(slices.Clone(workloads), func(pod *cluster.Pod) bool { return slices.Contains(stranded, pod) })
 	for _, order := range [][]*cluster.Pod{workloads, slices.Concat(stranded, others)} {
-		if len(a.moveAll(order, tightest, a.meter.hasMemory)) == 0 {
+		if len(a.restart(order, tightest)) == 0 {
 			return workloads, nil
 		}
 		rollback()
 	}
-	return workloads, a.moveAll(workloads, nil, a.meter.hasMemory)
+	return workloads, a.restart(workloads, nil)
+}
+
+// restart starts lost workloads on other nodes, and returns those that count as stranded.
+func (a *analysis) restart(workloads []*cluster.Pod, order []*cluster.Node) []*cluster.Pod {
+	left := a.moveAll(workloads, order, a.meter.hasMemory)
+	return slices.DeleteFunc(left, func(pod *cluster.Pod) bool { return a.question.VMsOnly && !pod.IsLauncher() })
 }
 
 // moveAll moves each workload to a node that bears it, and returns those for which there is none.

@@ -271,7 +271,7 @@ func TestOfferingASnapshotNeverWaitsForAnAnswer(t *testing.T) {
 	for range 100 {
 		monitor.Offer(&w.Snapshot)
 	}
-	if answer := <-published; answer.Bearable || monitor.Latest() != answer {
-		t.Errorf("published %v, and the latest is %v", answer, monitor.Latest())
+	if answer := <-published; answer.Bearable {
+		t.Errorf("published %v", answer)
 	}
 }

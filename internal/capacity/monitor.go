@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -19,11 +18,10 @@ const (
 	leastWaitBetween = 10 * time.Second
 )
 
-// Monitor keeps a run's answer up to date, on a goroutine of its own. A nil monitor has no answer.
+// Monitor keeps a run's answer up to date, on a goroutine of its own.
 type Monitor struct {
 	// snapshots holds the newest that was offered and not yet taken.
 	snapshots chan *cluster.Snapshot
-	latest    atomic.Pointer[report.Capacity]
 }
 
 // Watch answers a question about the snapshots that are offered, until the context ends. It
@@ -41,14 +39,6 @@ func (m *Monitor) Offer(snapshot *cluster.Snapshot) {
 	default:
 	}
 	m.snapshots <- snapshot
-}
-
-// Latest returns the last answer, which nobody may change, or nil.
-func (m *Monitor) Latest() *report.Capacity {
-	if m == nil {
-		return nil
-	}
-	return m.latest.Load()
 }
 
 func (m *Monitor) run(ctx context.Context, question Question, publish func(*report.Capacity)) {
@@ -73,7 +63,6 @@ func (m *Monitor) run(ctx context.Context, question Question, publish func(*repo
 			logger.Info("Capacity", "bearable", bearable, "verdict", answer.Verdict)
 		}
 		failing = err != nil
-		m.latest.Store(answer)
 		publish(answer)
 		select {
 		case <-ctx.Done():

@@ -23,7 +23,12 @@ type Question struct {
 	Nodes int
 	Label string
 	Value *string
+	// VMsOnly is set if only VMs need a place. Ordinary pods still take room where they find it.
+	VMsOnly bool
 }
+
+// IsZero reports whether nothing is to be lost.
+func (q Question) IsZero() bool { return q.Nodes == 0 && q.Label == "" }
 
 // Set reads "2", "topology.kubernetes.io/zone" or "topology.kubernetes.io/zone=a".
 func (q *Question) Set(text string) error {

@@ -29,7 +29,7 @@ const (
 	csiNodeFields = `spec.drivers.{name,allocatable}`
 	quotaFields   = `spec.{hard.#,scopes,scopeSelector} status.{hard,used}.#`
 
-	migrationConfigFields = `{parallelMigrationsPerCluster,parallelOutboundMigrationsPerNode,nodeDrainTaintKey,completionTimeoutPerGiB,progressTimeout,allowPostCopy,allowAutoConverge,allowWorkloadDisruption}`
+	migrationConfigFields = `{parallelMigrationsPerCluster,parallelOutboundMigrationsPerNode,bandwidthPerMigration,nodeDrainTaintKey,completionTimeoutPerGiB,progressTimeout,allowPostCopy,allowAutoConverge,allowWorkloadDisruption}`
 	migrationStateFields  = `
 		status.migrationState.{migrationUid,startTimestamp,endTimestamp,sourceNode,sourcePod,targetNode,targetPod,completed,failed,failureReason,abortRequested,abortStatus,mode}
 		status.migrationState.migrationConfiguration.` + migrationConfigFields

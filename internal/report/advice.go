@@ -104,6 +104,10 @@ var topics = []topic{
 		{"DeviceClaimed", "It claims devices, and which nodes have them free is not known.", "Move it by hand."},
 		{"CPUMismatch", "The node's processor cannot run this guest.", "Give the VM a CPU model that all nodes support, and restart it."},
 		{"InvalidConstraint", "One of its selectors does not parse.", "Mend the selector."},
+		{"NoRoom", "The VM is Pending for lack of room, and the policy makes none.", "Add the profile `MakeRoom`, or a node."},
+		{"CannotMakeRoom", "The VM is Pending, and no migrations would let it start.", "Add a node, lower its requests, or remove the cause that keeps another VM in place."},
+		{"RoomReserved", "The room is kept for a VM that is Pending.", wait},
+		{"NodeNeeded", "The node cannot be switched off.", "Free room on the other nodes, or ask about a smaller loss with `--lose`."},
 		{"SameNode", "A plugin proposed the node that it is on.", "Report it to the plugin's author."},
 	}},
 	{"The move would not help", []Advice{
@@ -143,6 +147,7 @@ var topics = []topic{
 		{"NodeMigrationLimit", "KubeVirt runs as many migrations off this node as it may.", "Wait, or raise `parallelOutboundMigrationsPerNode` in the KubeVirt resource."},
 		{"Draining", "A node is being drained, and its VMs go first.", "Wait. If the drain is stuck, finish it or call it off."},
 		{"WaitsForRoom", "Another workload must leave its destination first.", wait},
+		{"MakingRoom", "The VM is Pending, and others are being migrated so that it can start.", wait},
 		{"Settling", "The readings have not caught up with recent moves.", wait},
 		{"Resting", "Its last move failed or was refused.", "Mend what made it fail. The rest ends by itself."},
 		{"Manual", "Its `evenkeel.io/automation` is `manual`, so a run only plans its moves.", "Apply the plan, or remove the annotation."},

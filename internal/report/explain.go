@@ -97,6 +97,10 @@ func (x Explainer) Explain(ctx context.Context, subject Subject) (*Explanation, 
 	e.Nodes = where(x.Nodes(), func(n Node) bool { return n.Name == pod.Spec.NodeName })
 	e.Moves = where(x.Plan.Moves, func(m Move) bool { return m.UID == pod.UID })
 	e.Stays = where(x.Plan.Stays, func(s Stay) bool { return s.Workload == workload })
+	if vm := pod.VM(); vm != nil && vm.PendingPod() == pod {
+		x.explainPending(e, pod)
+		return e, nil
+	}
 	if e.Profiles, err = x.Planner.Explain(ctx, x.View.Snapshot(), pod.Namespace, pod.Name); err != nil {
 		return nil, err
 	}
@@ -130,6 +134,9 @@ func (x Explainer) podOf(s Subject) (*cluster.Pod, error) {
 		return pod, nil
 	}
 	if vm := x.View.VM(s.Namespace, s.Name); s.Kind == VMKind && vm != nil {
+		if pending := vm.PendingPod(); pending != nil {
+			return pending, nil
+		}
 		if vm.Pod() == nil {
 			return nil, NotFoundError(fmt.Sprintf("%s runs on no node, so there is nothing to move", s))
 		}

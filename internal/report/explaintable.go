@@ -27,11 +27,13 @@ func (e *Explanation) Print(w io.Writer, t Terminal) error {
 		p.blockers(e.Nodes)
 		p.remarks(e.Nodes)
 	}
-	p.stays(e.Stays)
+	p.pendingVMs(e.Stays)
+	p.stays(where(e.Stays, func(s Stay) bool { return !s.pending() }))
 	for _, profile := range e.Profiles {
 		p.gates(profile)
-		p.destinations(profile)
+		p.destinations("Where could it go, in profile "+profile.Profile+"?", profile.Destinations)
 	}
+	p.destinations("Where could it start?", e.Destinations)
 	p.notes(e.Notes, e.Failures)
 	if len(e.Advice) > 0 {
 		p.heading("What you could change:")
@@ -87,14 +89,14 @@ func (p *page) gates(e framework.Explanation) {
 }
 
 // destinations groups a large cluster's nodes by their codes, with the first node's sentences for an example.
-func (p *page) destinations(e framework.Explanation) {
-	if len(e.Destinations) == 0 {
+func (p *page) destinations(heading string, destinations []framework.Destination) {
+	if len(destinations) == 0 {
 		return
 	}
-	p.heading("Where could it go, in profile %s?", e.Profile)
-	if p.All || len(e.Destinations) <= mostRows {
+	p.heading("%s", heading)
+	if p.All || len(destinations) <= mostRows {
 		var rows [][]cell
-		for _, d := range e.Destinations {
+		for _, d := range destinations {
 			rows = append(rows, labelled(d.Node, d.Reasons, "fits")...)
 		}
 		p.table(2, rows)
@@ -106,7 +108,7 @@ func (p *page) destinations(e framework.Explanation) {
 	}
 	var groups []*group
 	byCodes := map[string]*group{}
-	for _, d := range e.Destinations {
+	for _, d := range destinations {
 		key := fmt.Sprint(codesOf(d.Reasons))
 		if byCodes[key] == nil {
 			byCodes[key] = &group{reasons: d.Reasons}

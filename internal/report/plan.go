@@ -33,6 +33,8 @@ type Plan struct {
 	Paused *cluster.Reason `json:"paused,omitempty"`
 	// Holds say why each profile that only plans does so.
 	Holds []framework.Note `json:"holds,omitempty"`
+	// Evacuation is set if the plan empties nodes.
+	Evacuation *Evacuation `json:"evacuation,omitempty"`
 
 	Moves    []Move                  `json:"moves"`
 	InFlight []PastMove              `json:"inFlight,omitempty"`
@@ -100,6 +102,11 @@ type Move struct {
 	// Hold is why the move is only planned, and After the pod that must leave To first.
 	Hold  *cluster.Reason `json:"hold,omitempty"`
 	After string          `json:"after,omitempty"`
+	// Rank says what the move may give up, and With is the pod that it must stay with, whose move comes first.
+	Rank framework.Rank `json:"rank,omitempty"`
+	With string         `json:"with,omitempty"`
+	// Restart is set if the pod is only to end, and may be replaced on the same node.
+	Restart bool `json:"restart,omitempty"`
 
 	// These are for apply. Pod and UID are those of the launcher, for a VM.
 	Pod      string          `json:"pod"`
@@ -183,6 +190,7 @@ func NewPlan(view *cluster.View, plan *framework.Plan) *Plan {
 			Workload: WorkloadOf(m.Namespace, m.Pod, m.VM), From: m.From, To: m.To, Action: m.Action,
 			Profile: m.Profile, Plugin: m.Plugin, Reason: m.Reason, Gain: round(m.Gain), Cost: round(m.Cost),
 			Hold: m.Hold, After: m.After, Pod: m.Pod, UID: m.UID, Point: m.Point, Placed: m.Placed,
+			Rank: m.Rank, With: m.With, Restart: m.Restart,
 		})
 	}
 	for _, f := range view.Flights() {

@@ -64,10 +64,15 @@ func (p *Plan) checksummer() (func(Move) string, error) {
 		if m.Hold != nil {
 			hold = m.Hold.Code
 		}
-		sum := sha256.Sum256(fmt.Appendf(plan[:], "%q", []string{
+		fields := []string{
 			m.Kind, m.Namespace, m.Name, m.Pod, string(m.UID), m.From, m.To, string(m.Action),
 			m.Profile, m.Plugin, string(m.Point), strconv.FormatBool(m.Placed), string(hold), m.After,
-		}))
+		}
+		// A plan that was saved before these fields existed keeps its sums.
+		if m.Rank != "" || m.With != "" || m.Restart {
+			fields = append(fields, string(m.Rank), m.With, strconv.FormatBool(m.Restart))
+		}
+		sum := sha256.Sum256(fmt.Appendf(plan[:], "%q", fields))
 		return fmt.Sprintf("sha256-%x", sum[:8])
 	}, nil
 }
@@ -161,10 +166,10 @@ func (p *Plan) ReadPolicy() (*policy.Policy, policy.Problems) {
 func (m Move) Planned() framework.PlannedMove {
 	planned := framework.PlannedMove{
 		MoveRef: cluster.MoveRef{
-			Namespace: m.Namespace, Pod: m.Pod, UID: m.UID, From: m.From, To: m.To, Placed: m.Placed,
+			Namespace: m.Namespace, Pod: m.Pod, UID: m.UID, From: m.From, To: m.To, Placed: m.Placed, Restart: m.Restart,
 			Action: m.Action, Profile: m.Profile, Plugin: m.Plugin, Reason: m.Reason, Gain: m.Gain,
 		},
-		Point: m.Point, Cost: m.Cost, Hold: m.Hold, After: m.After,
+		Point: m.Point, Cost: m.Cost, Hold: m.Hold, After: m.After, Rank: m.Rank, With: m.With,
 	}
 	if m.Kind == VMKind {
 		planned.VM = m.Name

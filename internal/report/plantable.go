@@ -20,6 +20,10 @@ var classStyles = map[cluster.Class]style{cluster.Hot: red, cluster.Warm: green,
 // Print writes the plan for a person.
 func (plan *Plan) Print(w io.Writer, t Terminal) error {
 	p := t.page()
+	if plan.Evacuation != nil {
+		p.evacuation(plan)
+		return p.flush(w)
+	}
 	p.say(0, bold, "%s", plan.headline())
 	if plan.Paused != nil {
 		p.say(0, yellow, "No move starts: %s.", plan.Paused)
@@ -30,6 +34,8 @@ func (plan *Plan) Print(w io.Writer, t Terminal) error {
 	p.flights(plan.InFlight)
 	p.blockers(plan.Nodes)
 	p.remarks(plan.Nodes)
+	p.brokenRules(plan.Stays)
+	p.pendingVMs(plan.Stays)
 	p.otherStays(plan)
 	p.taints(plan.Taints)
 	p.notes(plan.Notes, plan.Failures)
@@ -293,7 +299,9 @@ func (p *page) otherStays(plan *Plan) {
 	for _, n := range plan.Nodes {
 		assessed[seat{n.Profile, n.Name}] = n.Class == cluster.Hot
 	}
-	stays := slices.DeleteFunc(slices.Clone(plan.Stays), func(s Stay) bool { return assessed[seat{s.Profile, s.Node}] })
+	stays := slices.DeleteFunc(slices.Clone(plan.Stays), func(s Stay) bool {
+		return s.BreaksRule() || s.pending() || assessed[seat{s.Profile, s.Node}]
+	})
 	if len(stays) > 0 {
 		p.heading("Picked, but staying:")
 		p.blockerTable(countReasons(stays))

@@ -43,6 +43,7 @@ spec:
                     enum:
                       - AffinityAndTaints
                       - AffinityRules
+                      - MakeRoom
                       - TopologyAndDuplicates
                       - SoftTopologyAndDuplicates
                       - LifecycleAndUtilization

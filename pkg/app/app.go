@@ -48,6 +48,7 @@ With no command it runs: one cycle, or one every --descheduling-interval.`,
 	root.AddCommand(newSimulateCommand(registry))
 	root.AddCommand(newValidateCommand(registry), newPolicyCommand(registry), newProfilesCommand())
 	root.AddCommand(newPlanCommand(registry), newExplainCommand(registry), newApplyCommand(registry), newSnapshotCommand(registry))
+	root.AddCommand(newCapacityCommand(registry))
 	root.AddCommand(newPauseCommand(), newResumeCommand(), newHistoryCommand())
 	root.AddCommand(newDoctorCommand(registry), newCleanupCommand())
 

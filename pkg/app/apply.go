@@ -35,7 +35,10 @@ PLAN is the output of plan -o json or -o yaml, or "-" for standard input. You ma
 remove moves from it, but not change them. They are checked under the plan's own
 policy, unless you name another.
 
-It exits with 1 if a move was refused or failed. A skipped move is no failure.`,
+The plan of plan --evacuate goes in waves, once its nodes are cordoned.
+
+It exits with 1 if a move was refused or failed, or an evacuation leaves a VM
+behind. Otherwise a skipped move is no failure.`,
 		Example: `  descheduler plan --policy-config-file policy.yaml -o yaml > plan.yaml
   descheduler apply plan.yaml`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -59,6 +62,12 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 	if f.maxAge < 0 {
 		return usageErrorf("--max-age must not be negative")
 	}
+	// The plan's own policy is taken as it is, so these would be ignored.
+	for _, flag := range []string{"vm-opt-in", "vms-only"} {
+		if set, _ := cmd.Flags().GetBool(flag); set && !f.policy.given() {
+			return usageErrorf("--%s needs --policy-config-file, --profiles or --kubedescheduler; or give it to plan", flag)
+		}
+	}
 	var plan *report.Plan
 	if err := readInput(cmd, path, func(in io.Reader) (err error) {
 		plan, err = report.ReadPlan(in)
@@ -66,7 +75,7 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 	}); err != nil {
 		return err
 	}
-	if len(plan.Moves) == 0 {
+	if len(plan.Moves) == 0 && plan.Evacuation == nil {
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), "The plan has no moves.")
 		return err
 	}
@@ -82,7 +91,7 @@ func (f *applyFlags) apply(cmd *cobra.Command, registry framework.Registry, path
 		return err
 	}
 	tally, err := apply.Run(cmd.Context(), config, planner, plan, apply.Options{Progress: cmd.OutOrStdout(), Wait: f.wait, State: f.state.key(&f.cluster)})
-	if err == nil && tally.Failed > 0 {
+	if err == nil && tally.Failed+tally.LeftBehind > 0 {
 		return errReported
 	}
 	return err
@@ -95,9 +104,6 @@ func (f *applyFlags) planner(cmd *cobra.Command, registry framework.Registry, pl
 		}
 		f.policy.assumePrometheus()
 		return f.policy.planner(cmd, registry)
-	}
-	if f.policy.options.VMOptIn {
-		return nil, usageErrorf("--vm-opt-in needs --policy-config-file, --profiles or --kubedescheduler")
 	}
 	own, problems := plan.ReadPolicy()
 	planner, problems := assemble(registry, own, problems)

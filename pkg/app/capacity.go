@@ -1,9 +1,13 @@
 package app
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/evenkeel-io/descheduler/internal/capacity"
+	"github.com/evenkeel-io/descheduler/internal/report"
+	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
@@ -17,23 +21,18 @@ func newCapacityCommand(registry framework.Registry) *cobra.Command {
 what load? Name the worst loss and what it strands, the nodes that could be
 switched off, and the VMs that wait most for CPU. It needs only read access.
 
-A policy only says where load is read from. The exit code is 1 if the loss
-cannot be borne.`,
+A policy only says where load is read from. With --vms-only, an ordinary pod that
+finds no place does not count. The exit code is 1 if the loss cannot be borne.`,
 		Example: `  descheduler capacity --prometheus-url http://localhost:9090
   descheduler capacity --lose 2 --cordon node-7
   descheduler capacity --lose topology.kubernetes.io/zone --from cluster.json -o json`,
 		Args: policyByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flags.output.validate(); err != nil {
-				return err
-			}
-			if question == (capacity.Question{}) {
+			if question.IsZero() {
 				return usageErrorf("--lose must be at least 1")
 			}
-			if !flags.policy.given() {
-				flags.policy.options.Profiles = []string{"KubeVirtRelieveAndMigrate"}
-			}
-			_, snapshot, err := flags.observe(cmd, registry)
+			question.VMsOnly = flags.policy.options.VMsOnly
+			_, snapshot, err := flags.observeVMs(cmd, registry)
 			if err != nil {
 				return err
 			}
@@ -50,4 +49,22 @@ cannot be borne.`,
 	flags.addTo(cmd)
 	cmd.Flags().Var(&question, "lose", "What is lost at once: any N nodes, all nodes with any one value of a label, or all with a given value.")
 	return cmd
+}
+
+// watchCapacity returns the hook that keeps a run's answer up to date, beside its cycles.
+func (r *run) watchCapacity(ctx context.Context, publishers []func(*report.Capacity)) func(context.Context, loop.Cycle) {
+	question, wanted := r.flags.lose, r.cmd.Flags().Changed("lose")
+	question.VMsOnly = r.flags.policy.options.VMsOnly
+	monitor := capacity.Watch(ctx, question, func(answer *report.Capacity) {
+		for _, publish := range publishers {
+			publish(answer)
+		}
+	})
+	return func(_ context.Context, c loop.Cycle) {
+		// A cluster that has never had a VM is spared the work, unless it asks. A single cycle would not wait for the answer.
+		wanted = wanted || len(c.Snapshot.VMIs) > 0
+		if wanted && c.Plan != nil && c.Config.Interval > 0 {
+			monitor.Offer(c.Snapshot)
+		}
+	}
 }

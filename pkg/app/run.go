@@ -12,6 +12,7 @@ import (
 	"k8s.io/component-base/logs"
 	"k8s.io/klog/v2"
 
+	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/report/metrics"
 	"github.com/evenkeel-io/descheduler/internal/report/release"
 	"github.com/evenkeel-io/descheduler/internal/report/serve"
@@ -85,6 +86,7 @@ func (r *run) run(ctx context.Context) error {
 		}
 		options.Leadership = election
 	}
+	showCapacity := []func(*report.Capacity){options.Metrics.SetCapacity}
 	if r.flags.uiAddress != "" {
 		page, err := web.Listen(ctx, r.flags.uiAddress)
 		if err != nil {
@@ -93,6 +95,10 @@ func (r *run) run(ctx context.Context) error {
 		defer page.Close()
 		r.logger.Info("Serving the page", "url", page.URL())
 		options.OnCycle = append(options.OnCycle, page.Show)
+		showCapacity = append(showCapacity, page.ShowCapacity)
+	}
+	if !r.flags.lose.IsZero() {
+		options.OnCycle = append(options.OnCycle, r.watchCapacity(ctx, showCapacity))
 	}
 	cycles, err := loop.New(ctx, options)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // for --logging-format=json
 
+	"github.com/evenkeel-io/descheduler/internal/capacity"
 	"github.com/evenkeel-io/descheduler/internal/report/serve"
 	"github.com/evenkeel-io/descheduler/internal/report/tracing"
 	"github.com/evenkeel-io/descheduler/internal/run/lease"
@@ -27,6 +28,7 @@ type runFlags struct {
 	policy   policyFlags
 	interval time.Duration
 	dryRun   bool
+	lose     capacity.Question
 
 	cluster   clusterFlags
 	state     stateFlags
@@ -46,6 +48,8 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 	f.policy.addWithResourceTo(cmd)
 	flags.DurationVar(&f.interval, intervalFlag, 0, "Time from the start of one cycle to the start of the next. The default is a KubeDescheduler's, or else one cycle only.")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Plan and report, but move nothing, whatever the policy says.")
+	f.lose.Nodes = 1
+	flags.Var(&f.lose, "lose", "The loss that a run checks its capacity for, as in descheduler capacity. Unless given, only a cluster with VMs is checked. 0 turns it off.")
 
 	f.cluster.addTo(cmd)
 	f.state.addTo(cmd)

@@ -80,7 +80,11 @@ func (c *Cycle) acceptGroup(move Move, j judgement) (reasons []cluster.Reason) {
 	for i, pod := range j.dependents {
 		homes[i] = pod.Node()
 	}
-	leader := c.leader
+	leader, unlimited := c.leader, c.run.unlimited
+	if c.point == MaintenancePoint && c.run.tally.total == 0 {
+		// A group larger than the limits could never leave. So it starts whole once nothing else moves, and KubeVirt queues the excess.
+		c.run.unlimited = true
+	}
 	c.Try(func() bool {
 		c.accept(move, j)
 		c.leader = move.Pod
@@ -96,7 +100,7 @@ func (c *Cycle) acceptGroup(move Move, j judgement) (reasons []cluster.Reason) {
 		}
 		return true
 	})
-	c.leader = leader
+	c.leader, c.run.unlimited = leader, unlimited
 	return reasons
 }
 

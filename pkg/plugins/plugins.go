@@ -10,6 +10,7 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/plugins/highnodeutilization"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/kubevirtevictor"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/lownodeutilization"
+	"github.com/evenkeel-io/descheduler/pkg/plugins/makeroom"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/nodeaffinity"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/podantiaffinity"
 	"github.com/evenkeel-io/descheduler/pkg/plugins/softtainter"
@@ -25,6 +26,7 @@ func Builtin() framework.Registry {
 		lownodeutilization.Plugin,
 		softtainter.Plugin,
 		affinityrules.Plugin,
+		makeroom.Plugin,
 		duplicates.Plugin,
 		highnodeutilization.Plugin,
 		nodeaffinity.Plugin,

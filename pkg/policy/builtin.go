@@ -8,11 +8,12 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/file/suggest"
 )
 
-// The built-in profiles. All but AffinityRules have OpenShift's names.
+// The built-in profiles. All but AffinityRules and MakeRoom have OpenShift's names.
 const (
 	kubeVirtRelieveAndMigrate = "KubeVirtRelieveAndMigrate"
 	affinityAndTaints         = "AffinityAndTaints"
 	affinityRules             = "AffinityRules"
+	makeRoom                  = "MakeRoom"
 	topologyAndDuplicates     = "TopologyAndDuplicates"
 	softTopologyAndDuplicates = "SoftTopologyAndDuplicates"
 	lifecycleAndUtilization   = "LifecycleAndUtilization"
@@ -42,6 +43,8 @@ var builtIns = []BuiltIn{
 		Description: "Moves pods that break their node affinity, their anti-affinity or a node's taints."},
 	{Name: affinityRules, build: (*expansion).affinityRules,
 		Description: "Moves VMs and pods whose affinity, anti-affinity or node selector no longer holds, required rules first."},
+	{Name: makeRoom, build: (*expansion).makeRoom,
+		Description: "Live-migrates VMs so that one which is Pending, because free room is scattered, can start."},
 	{Name: topologyAndDuplicates, build: spreading("DoNotSchedule"),
 		Description: "Spreads replicas over nodes, and restores hard topology spread constraints."},
 	{Name: softTopologyAndDuplicates, build: spreading("DoNotSchedule", "ScheduleAnyway"),

@@ -103,7 +103,7 @@ func (e *expansion) evictorArgs(profile string) evictorArgs {
 	if !e.has(evictPodsWithPVC) {
 		args.PodProtections.ExtraEnabled = []string{pvc}
 	}
-	if e.has(kubeVirtRelieveAndMigrate) || profile == affinityRules {
+	if e.has(kubeVirtRelieveAndMigrate) || profile == affinityRules || profile == makeRoom {
 		// A live migration keeps a VM's disks. An eviction would lose a pod's local data.
 		args.PodProtections.DisabledForVMs = []string{localStorage, pvc}
 		args.NoEvictionPolicy = "Mandatory"
@@ -129,6 +129,10 @@ func (*expansion) affinityAndTaints(p *Profile) {
 
 func (*expansion) affinityRules(p *Profile) {
 	p.enable(&p.Plugins.Deschedule, "AffinityRules", noArgs{})
+}
+
+func (*expansion) makeRoom(p *Profile) {
+	p.enable(&p.Plugins.Balance, "MakeRoom", noArgs{})
 }
 
 func spreading(constraints ...string) func(*expansion, *Profile) {

@@ -127,6 +127,17 @@ tests:
       - {eval_time: 35m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelPaused"}', value: 1}]}
       - {eval_time: 60m, expr: *firing, exp_samples: []}
 
+  - name: a lack of capacity fires once it outlasts a short maintenance
+    interval: 1m
+    input_series:
+      - {series: 'up{job="evenkeel"}', values: 1x130}
+      - {series: 'descheduler_capacity_bearable{job="evenkeel", lose="1"}', values: 0x40 1x10 0x70 1x8}
+    promql_expr_test:
+      - {eval_time: 40m, expr: *firing, exp_samples: []}
+      - {eval_time: 100m, expr: *firing, exp_samples: []}
+      - {eval_time: 115m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelCapacityShort", lose="1"}', value: 1}]}
+      - {eval_time: 128m, expr: *firing, exp_samples: []}
+
   - name: a pause that somebody asked for raises nothing
     interval: 1m
     input_series:

@@ -31,6 +31,11 @@ const (
 	recentMoves
 	sourceFailed
 	unreadable
+	cordonedVMs
+	capacityBearable
+	capacityStranded
+	capacitySpare
+	capacityLoad
 )
 
 var gauges = [...]struct {
@@ -53,6 +58,12 @@ var gauges = [...]struct {
 	recentMoves:    {"recent_moves", "Our moves that ended in about the last hour, by whether they helped.", []string{"helped"}},
 	sourceFailed:   {"load_source_failed", "1 for a source of load that gave no readings.", []string{"source"}},
 	unreadable:     {"resource_unreadable", "1 for a resource that could not be read.", []string{"resource"}},
+	cordonedVMs:    {"cordoned_node_vms", "The VMs that a cordoned node still runs.", []string{"node"}},
+
+	capacityBearable: {"capacity_bearable", "1 if every workload would find a place after the loss.", []string{"lose"}},
+	capacityStranded: {"capacity_stranded_workloads", "Workloads that the worst loss would leave with no node.", []string{"lose"}},
+	capacitySpare:    {"capacity_spare_nodes", "Nodes that could be switched off, with the loss still bearable.", []string{"lose"}},
+	capacityLoad:     {"capacity_load_after_loss", "The load after the worst loss, as a share of the nodes that remain.", []string{"lose", "resource"}},
 }
 
 var classValues = map[cluster.Class]float64{cluster.Cold: 0, cluster.Warm: 1, cluster.Hot: 2}
@@ -76,6 +87,8 @@ type latest struct {
 
 	descriptions []*metrics.Desc
 	samples      atomic.Pointer[samples]
+	// capacity is worked out between plans, and is served only beside one.
+	capacity atomic.Pointer[samples]
 }
 
 func newLatest() *latest {
@@ -84,6 +97,7 @@ func newLatest() *latest {
 		l.descriptions = append(l.descriptions, metrics.NewDesc(prefix+g.name, g.help, g.labels, nil, metrics.ALPHA, ""))
 	}
 	l.set(nil)
+	l.capacity.Store(&samples{})
 	return l
 }
 
@@ -96,7 +110,14 @@ func (l *latest) DescribeWithStability(out chan<- *metrics.Desc) {
 }
 
 func (l *latest) CollectWithStability(out chan<- metrics.Metric) {
-	for s, value := range *l.samples.Load() {
+	if planned := *l.samples.Load(); planned != nil {
+		l.collect(out, planned)
+		l.collect(out, *l.capacity.Load())
+	}
+}
+
+func (l *latest) collect(out chan<- metrics.Metric, all samples) {
+	for s, value := range all {
 		out <- metrics.NewLazyConstMetric(l.descriptions[s.gauge], metrics.GaugeValue, value, s.labels[:len(gauges[s.gauge].labels)]...)
 	}
 }
@@ -129,6 +150,7 @@ func samplesOf(snapshot *cluster.Snapshot, plan *framework.Plan, history cluster
 		}
 	}
 	s.addLoads(snapshot.Loads, plan.Nodes)
+	s.addCordoned(snapshot)
 	for _, stay := range plan.Stays {
 		for i, reason := range stay.Reasons {
 			if slices.IndexFunc(stay.Reasons, func(r cluster.Reason) bool { return r.Code == reason.Code }) == i {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/report/metrics"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
@@ -47,6 +48,10 @@ func busy(m *metrics.Metrics) *frameworktest.Cluster {
 	m.Started(framework.Outcome{Move: framework.PlannedMove{MoveRef: move}, Started: framework.Started{Background: true}})
 	m.Ended(cluster.PastMove{MoveRef: move, State: cluster.Failed, Started: c.Time, Ended: c.Time.Add(7 * time.Second)})
 	m.Turn("p", "s", time.Second)
+	c.Node("hot").Spec.Unschedulable, c.Node("dark").Spec.Unschedulable = true, true
+	c.AddVM("vm", "hot")
+	c.AddVM("other", "cold")
+	m.SetCapacity(&report.Capacity{Lose: "1", Losses: []report.Loss{{Stranded: 2, Used: &report.Use{CPU: 125, Memory: 50}}}})
 	m.Cycle(&c.Snapshot, plan, cluster.History{}, 2*time.Second)
 	return c
 }
@@ -75,6 +80,11 @@ migrations_total{result="failed"} 1
 migrations_total{result="succeeded"} 0
 migration_duration_seconds_sum{result="failed"} 7
 plugin_failures_total{plugin="broken",profile="p"} 1
+cordoned_node_vms{node="hot"} 1
+cordoned_node_vms{node="dark"} 0
+capacity_bearable{lose="1"} 0
+capacity_stranded_workloads{lose="1"} 2
+capacity_load_after_loss{lose="1",resource="cpu"} 1.25
 `) {
 		if !strings.Contains(got, "\ndescheduler_"+want) {
 			t.Errorf("missing: %s", want)
@@ -82,6 +92,14 @@ plugin_failures_total{plugin="broken",profile="p"} 1
 	}
 	if !strings.Contains(got, "\ngo_goroutines ") {
 		t.Error("Go's own metrics are missing")
+	}
+}
+
+func TestAReplicaThatStandsBySaysNothingOfCapacity(t *testing.T) {
+	m := metrics.New()
+	busy(m)
+	if m.Idle(); strings.Contains(scrape(m), "descheduler_capacity") {
+		t.Error("the last answer is still served")
 	}
 }
 

@@ -46,7 +46,11 @@ type Options struct {
 }
 
 // Tally counts a plan's moves by what became of them.
-type Tally struct{ Done, Failed, Skipped, Running int }
+type Tally struct {
+	Done, Failed, Skipped, Running int
+	// LeftBehind is how many VMs are still on the nodes after an evacuation.
+	LeftBehind int
+}
 
 type session struct {
 	Options
@@ -63,6 +67,8 @@ type session struct {
 	left     sets.Set[types.UID]
 	tally    Tally
 	lastLine time.Time
+	// evacuation is nil unless the plan is one.
+	evacuation *evacuation
 }
 
 // Run applies a plan. Its error means that it stopped early; the tally says how the moves fared.
@@ -85,6 +91,12 @@ func Run(ctx context.Context, config *rest.Config, planner *framework.Planner, p
 		return Tally{}, fmt.Errorf("the plan is for another cluster than the one at %s; check --context", config.Host)
 	}
 	s := &session{Options: options, planner: planner, observer: observer, running: map[types.UID]cluster.MoveState{}, left: sets.New[types.UID]()}
+	if plan.Evacuation != nil {
+		s.evacuation = &evacuation{nodes: plan.Evacuation.Nodes, total: len(plan.Moves)}
+		if err := s.evacuation.checkReady(objects, options.Wait); err != nil {
+			return Tally{}, err
+		}
+	}
 	s.runner = loop.Runner{Observer: observer, Plan: s.plan, OnPlan: s.followed}
 	if s.runner.Actor, err = act.New(config, observer); err != nil {
 		return Tally{}, err
@@ -116,6 +128,9 @@ func Run(ctx context.Context, config *rest.Config, planner *framework.Planner, p
 	if ctx.Err() != nil {
 		err = errors.New("interrupted; the moves that were started go on, and applying again starts the rest")
 	}
+	if s.evacuation != nil && err == nil {
+		s.tally.LeftBehind, err = s.reportLeftBehind(ctx)
+	}
 	return s.tally, err
 }
 
@@ -141,12 +156,16 @@ func (s *session) run(ctx context.Context, moves []framework.PlannedMove) error 
 		case move.After != "" && move.Hold != nil:
 			// If its profile holds it too, the check says so.
 			s.waiting = append(s.waiting, move)
-		case move.Hold == nil || move.Hold.Code == framework.CodeManual:
+		case move.Hold == nil || move.Hold.Code == framework.CodeManual || move.Hold.Code == cluster.CodePaused:
+			// A pause may have ended since. It is asked about again before each move.
 			move.Hold = nil
 			ready = append(ready, move)
 		default:
 			s.skip(move.MoveRef, *move.Hold)
 		}
+	}
+	if s.evacuation != nil {
+		return s.evacuate(ctx, ready)
 	}
 	if err := s.cycle(ctx, ready); err != nil || !s.Wait {
 		return err
@@ -171,8 +190,13 @@ func (s *session) run(ctx context.Context, moves []framework.PlannedMove) error 
 func (s *session) cycle(ctx context.Context, moves []framework.PlannedMove) error {
 	s.due = moves
 	c, err := s.runner.Cycle(ctx, loop.Config{Planner: s.planner})
-	for _, stay := range c.Result.Stale {
-		s.drop(stay)
+	if s.evacuation != nil {
+		// A move whose objects only changed during its check is checked again for the next wave.
+		s.evacuation.block(slices.DeleteFunc(c.Result.Stale, func(stay framework.Stay) bool { return hasCode(stay, framework.CodeStale) }))
+	} else {
+		for _, stay := range c.Result.Stale {
+			s.drop(stay)
+		}
 	}
 	for _, cancel := range c.Result.Cancels {
 		if cancel.Err != nil {
@@ -190,6 +214,11 @@ func (s *session) plan(ctx context.Context, snapshot *cluster.Snapshot) (*framew
 	if err != nil {
 		return nil, err
 	}
+	if s.evacuation != nil {
+		if s.due, err = s.evacuation.nextWave(ctx, s.planner, *snapshot, followed.History); err != nil {
+			return nil, err
+		}
+	}
 	// An evictor also reports the moves of a descheduler that runs beside this command.
 	stuck := slices.DeleteFunc(followed.Cancels, func(move cluster.PastMove) bool { return s.running[move.UID] == "" })
 	return &framework.Plan{Time: followed.Time, Moves: s.due, Cancels: stuck, Ended: followed.Ended, History: followed.History}, nil
@@ -197,6 +226,9 @@ func (s *session) plan(ctx context.Context, snapshot *cluster.Snapshot) (*framew
 
 func (s *session) answered(outcome framework.Outcome) {
 	move := outcome.Move.MoveRef
+	if s.evacuation != nil {
+		s.evacuation.dequeue(move.UID)
+	}
 	switch {
 	case outcome.Refused():
 		s.tally.Failed++
@@ -241,7 +273,11 @@ func (s *session) update(move cluster.PastMove, before cluster.MoveState, age ti
 	switch {
 	case move.State == cluster.Succeeded && move.VM != "":
 		s.tally.Done++
-		s.say("done", move.MoveRef, fmt.Sprintf("on %s after %s", cmp.Or(move.Landed, "another node"), age))
+		detail := fmt.Sprintf("on %s after %s", cmp.Or(move.Landed, "another node"), age)
+		if s.evacuation != nil {
+			detail += fmt.Sprintf(" (%d of %d)", s.tally.Done, s.evacuation.total)
+		}
+		s.say("done", move.MoveRef, detail)
 	case move.State == cluster.Succeeded:
 		s.tally.Done++
 		s.say("done", move.MoveRef, "evicted from "+move.From)

@@ -55,6 +55,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Every node of profile {{ $labels.profile }} is short of CPU or memory, which no move can mend. Add nodes, or stop workloads.
+      - alert: EvenkeelCapacityShort
+        # A node that is cordoned for a short while should raise nothing.
+        expr: max by (lose) (descheduler_capacity_bearable{job="evenkeel"}) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Some workloads would find no node after a failure. Run descheduler capacity --lose {{ $labels.lose }}.
       - alert: EvenkeelMigrationsFailing
         # Failures that are few, or fewer than the successes, are mended by back-off.
         expr: |
