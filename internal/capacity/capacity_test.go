@@ -160,6 +160,25 @@ func TestALostNodesWorkloadsAreRestartedNotMigrated(t *testing.T) {
 	}
 }
 
+func TestWithVMsOnlyAPodThatFindsNoPlaceDoesNotCount(t *testing.T) {
+	w := newWorld([]int{40}, []int{40})
+	w.AddReplicas("web", []string{"a", "b"}, func(pod *corev1.Pod) { pod.Spec.Affinity = apartFrom("web") })
+	vmsOnly := func() string {
+		answer, err := capacity.Assess(t.Context(), &w.Snapshot, capacity.Question{Nodes: 1, VMsOnly: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return stranded(answer)
+	}
+	if all, vms := stranded(w.assess(t, "1")), vmsOnly(); all != "web-0 PodAntiAffinity" || vms != "" {
+		t.Errorf("stranded are %q, and of the VMs %q", all, vms)
+	}
+	w.AddPod("large", "b", gib(30))
+	if got := vmsOnly(); got != "a0 InsufficientRoom" {
+		t.Errorf("beside a pod that takes the room, stranded are %q", got)
+	}
+}
+
 func TestSeveralNodesOrAZoneCanBeLost(t *testing.T) {
 	w := newWorld([]int{60}, []int{10}, []int{10}, []int{60})
 	for i, node := range w.Nodes {

@@ -255,6 +255,7 @@ func TestMovesMayBeRemovedFromAPlanButNothingMayBeChanged(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(text, from, to, 1) }
 	for edited, want := range map[string]string{
 		edit(`"to": "node-`, `"to": "other-`):                                    "does not match its checksum",
+		edit(`"rank": "`, `"rank": "x`):                                          "does not match its checksum",
 		edit(`"Migrate"`, `"Evict"`):                                             "does not match its checksum",
 		edit(`"kind": "VM"`, `"kind": "Pod"`):                                    "does not match its checksum",
 		edit(`"maxNoOfPodsToEvictPerNode": 2`, `"maxNoOfPodsToEvictPerNode": 9`): "does not match its checksum",

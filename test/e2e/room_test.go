@@ -31,7 +31,9 @@ profiles:
 		}
 	}
 	started := make(chan error, 1)
-	go func() { started <- c.StartVMs(c.Context(), standin.VM{Namespace: "default", Name: "large", MemoryGiB: 21}) }()
+	go func() {
+		started <- c.StartVMs(c.Context(), standin.VM{Namespace: "default", Name: "large", MemoryGiB: 21})
+	}()
 	c.Await("the scheduler gives up on the VM", func() bool {
 		var pods corev1.PodList
 		c.Must(c.Client.List(c.Context(), &pods))

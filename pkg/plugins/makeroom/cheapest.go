@@ -78,10 +78,16 @@ func (p *plugin) findRoom(c *framework.Cycle, pending *cluster.Pod) (room, []clu
 		return room{}, whyNone
 	}
 	c.Simulate(func() {
+		// Filling the tightest node first keeps the larger gaps for the larger VMs, and for the other pending ones.
+		tightest := tightestFirst(c.Nodes())
 		s.rank = framework.Should
-		if s.visit(sites); s.best.node == nil {
-			// Only now may preferences give way. Filling the tightest node first keeps the larger gaps for the larger VMs.
-			s.rank, s.where.Order = framework.Contention, tightestFirst(c.Nodes())
+		if p.severalLackRoom {
+			s.where.Order = tightest
+		}
+		s.visit(sites)
+		if s.best.node == nil {
+			// Only now may preferences give way.
+			s.rank, s.where.Order = framework.Contention, tightest
 			s.visit(sites)
 		}
 	})

@@ -32,6 +32,8 @@ type plugin struct {
 	// reserved holds the pending VMs that are to start on each node.
 	reserved   map[*cluster.Node][]*cluster.Pod
 	candidates map[*cluster.Pod]candidate
+	// severalLackRoom is set if more than one pending VM needs moves.
+	severalLackRoom bool
 }
 
 func (*plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreFields} }
@@ -94,6 +96,7 @@ func (p *plugin) reserveFreeRoom(c *framework.Cycle, onReserve func(*cluster.Pod
 		p.reserved[node] = append(p.reserved[node], pending)
 		onReserve(pending, node)
 	}
+	p.severalLackRoom = len(lacking) > 1
 	return lacking
 }
 
