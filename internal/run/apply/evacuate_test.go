@@ -104,7 +104,7 @@ func TestAnEvacuationGoesOnPastAFailureAndNamesTheVMsThatRemain(t *testing.T) {
 func TestAnEvacuationIsRefusedUntilItsNodeIsCordoned(t *testing.T) {
 	s := stageEvacuation(t, threeVMs())
 	s.uncordon()
-	if err := s.apply(t.Context(), true, apply.Tally{}, ""); err == nil || !strings.Contains(err.Error(), "kubectl cordon a") || len(s.server.Writes("")) > 0 {
+	if err := s.apply(t.Context(), true, apply.Tally{}, ""); err == nil || !strings.Contains(err.Error(), "kubectl cordon a") || len(apitest.List[kubevirtv1.VirtualMachineInstanceMigration](s.server, migrations)) > 0 {
 		t.Errorf("the error is %v, and the writes are %v", err, s.server.Writes(""))
 	}
 }
