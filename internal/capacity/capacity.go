@@ -19,6 +19,9 @@ import (
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
 
+// retries is how many more orders are tried for the workloads of a loss that strands some.
+const retries = 6
+
 // analysis is one question put to one snapshot.
 type analysis struct {
 	*framework.Rehearsal
@@ -97,12 +100,18 @@ func (a *analysis) rehearse(o outage) (workloads, stranded []*cluster.Pod) {
 	tightest := byMemory(a.up, func(node *cluster.Node, name corev1.ResourceName) int64 {
 		return node.Requested(name) - node.Allocatable(name)
 	})
-	others := slices.DeleteFunc(slices.Clone(workloads), func(pod *cluster.Pod) bool { return slices.Contains(stranded, pod) })
-	for _, order := range [][]*cluster.Pod{workloads, slices.Concat(stranded, others)} {
-		if len(a.restart(order, tightest)) == 0 {
+	order := workloads
+	for range retries {
+		if stranded = a.restart(order, tightest); len(stranded) == 0 {
 			return workloads, nil
 		}
 		rollback()
+		if stranded[0] == order[0] {
+			// It had first choice, so no order will help.
+			break
+		}
+		others := slices.DeleteFunc(slices.Clone(order), func(pod *cluster.Pod) bool { return slices.Contains(stranded, pod) })
+		order = append(stranded, others...)
 	}
 	return workloads, a.restart(workloads, nil)
 }

@@ -101,6 +101,7 @@ func spread(policy corev1.NodeInclusionPolicy, minDomains int32) func(*world) {
 	}
 }
 
+// Of losses that strand as many, the worst is the first with the most restarts, which is that of b.
 func TestALostNodesWorkloadsAreRestartedNotMigrated(t *testing.T) {
 	for name, test := range map[string]struct {
 		edit func(*world)
@@ -127,16 +128,16 @@ func TestALostNodesWorkloadsAreRestartedNotMigrated(t *testing.T) {
 		}},
 		"a replica on each node, kept apart": {func(w *world) {
 			w.AddReplicas("web", []string{"a", "b", "c"}, func(pod *corev1.Pod) { pod.Spec.Affinity = apartFrom("web") })
-		}, "web-0 PodAntiAffinity"},
+		}, "web-1 PodAntiAffinity"},
 		"a companion that restarts later": {edit: func(w *world) {
 			w.AddPod("db", "a", ft.Labelled("app", "db"))
 			w.vms["a0"].VMI.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
 				RequiredDuringSchedulingIgnoredDuringExecution: apartFrom("db").PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
 			}}
 		}},
-		"a spread that still counts the lost node": {spread(corev1.NodeInclusionPolicyIgnore, 1), "web-0 SpreadViolated"},
+		"a spread that still counts the lost node": {spread(corev1.NodeInclusionPolicyIgnore, 1), "web-1 SpreadViolated"},
 		"a spread that honours its taints":         {edit: spread(corev1.NodeInclusionPolicyHonor, 1)},
-		"a spread left with too few domains":       {spread(corev1.NodeInclusionPolicyHonor, 3), "web-0 SpreadViolated"},
+		"a spread left with too few domains":       {spread(corev1.NodeInclusionPolicyHonor, 3), "web-1 SpreadViolated"},
 		"a migration in flight counts once":        {edit: func(w *world) { w.AddMigration(w.vms["b1"], "c") }},
 		"a migration with no destination yet": {func(w *world) {
 			w.AddMigration(w.vms["a0"], "")

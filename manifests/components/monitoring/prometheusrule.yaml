@@ -52,11 +52,27 @@ spec:
           annotations:
             summary: "{{ $labels.source }} gives no readings, so nothing moves for load. The log has its error."
         - alert: EvenkeelNodeHotWithoutMove
-          expr: max by (node) (descheduler_node_hot_without_move{job="evenkeel"}) == 1
+          # A saturated cluster is one alert, not one for each node.
+          expr: |
+            max by (node) (descheduler_node_hot_without_move{job="evenkeel"}
+              unless on (profile) descheduler_cluster_saturated{job="evenkeel"} == 1) == 1
           for: 1h
           labels: {severity: warning}
           annotations:
             summary: Node {{ $labels.node }} is hot, and no move can relieve it. Run descheduler explain on it.
+        - alert: EvenkeelClusterSaturated
+          expr: max by (profile) (descheduler_cluster_saturated{job="evenkeel"}) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Every node of profile {{ $labels.profile }} is short of CPU or memory, which no move can mend. Add nodes, or stop workloads.
+        - alert: EvenkeelCapacityShort
+          # A node that is cordoned for a short while should raise nothing.
+          expr: max by (lose) (descheduler_capacity_bearable{job="evenkeel"}) == 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: Some workloads would find no node after a failure. Run descheduler capacity --lose {{ $labels.lose }}.
         - alert: EvenkeelMigrationsFailing
           # Failures that are few, or fewer than the successes, are mended by back-off.
           expr: |
