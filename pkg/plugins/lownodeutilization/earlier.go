@@ -19,17 +19,20 @@ const (
 // earlierPlan is what the last cycle planned and did not start.
 type earlierPlan struct {
 	// sources are those of the moves that have yet to be planned again, in order.
-	sources      []*cluster.Node
+	sources []*cluster.Node
+	// picks holds each source's workloads, in order.
+	picks        map[*cluster.Node][]*cluster.Pod
 	destinations map[*cluster.Pod]*cluster.Node
 }
 
 func (b *balancer) recallPlan() {
 	view := b.c.View()
-	b.earlier.destinations = map[*cluster.Pod]*cluster.Node{}
+	b.earlier.picks, b.earlier.destinations = map[*cluster.Node][]*cluster.Pod{}, map[*cluster.Pod]*cluster.Node{}
 	for _, move := range view.Snapshot().History.Planned {
 		pod, to := view.Pod(move.Namespace, move.Pod), view.Node(move.To)
 		if move.Plugin == name && move.Profile == b.c.Profile() && pod != nil && pod.UID == move.UID && !pod.Moving() && to != nil {
 			b.earlier.sources = append(b.earlier.sources, pod.Node())
+			b.earlier.picks[pod.Node()] = append(b.earlier.picks[pod.Node()], pod)
 			b.earlier.destinations[pod] = to
 		}
 	}
@@ -52,9 +55,10 @@ func (e *earlierPlan) nextTurn(queue []*source) int {
 	return kept
 }
 
-// favour returns what a pod's worth is multiplied by.
+// favour returns what a pod's worth is multiplied by. Only its node's next pick is favoured, so that the picks keep their order too.
 func (e *earlierPlan) favour(pod *cluster.Pod) float64 {
-	if e.destinations[pod] != nil {
+	picks := e.picks[pod.Node()]
+	if next := slices.IndexFunc(picks, func(pick *cluster.Pod) bool { return !pick.Moving() }); next >= 0 && picks[next] == pod {
 		return keptWorth
 	}
 	return 1
