@@ -63,7 +63,7 @@ func drawWorld(d dice) *world {
 
 // drawPolicy returns some of the strategies that move workloads for where they are, in any order, in one profile or two.
 func drawPolicy(d dice) (all []enabled, text string) {
-	balancer := pick(d, byRequests, byUse, byMeanUse)
+	balancer := pick(d, byRequests, byUse, byMeanUse, byHistory)
 	for _, s := range []enabled{nodeTaints, nodeAffinity, antiAffinity, affinityRules, duplicates, topologySpread, packing, balancer} {
 		if !d.oneIn(3) {
 			all = append(all, s)
@@ -117,7 +117,7 @@ func (w *world) skew(app string) int {
 
 // concerns measures how badly each concern of a rank or above is met, from the workloads alone. More is worse.
 func (w *world) concerns(rank framework.Rank, strategies []enabled) map[string]float64 {
-	measured := slices.Contains(strategies, byUse) || slices.Contains(strategies, byMeanUse)
+	measured := slices.Contains(strategies, byUse) || slices.Contains(strategies, byMeanUse) || slices.Contains(strategies, byHistory)
 	c := map[string]float64{}
 	for _, node := range w.Nodes {
 		name := node.Name
@@ -128,6 +128,10 @@ func (w *world) concerns(rank framework.Rank, strategies []enabled) map[string]f
 		}
 		if rank != framework.Must && slices.Contains(strategies, byUse) {
 			c["use on "+name] = max(0, cpu-0.6)
+		}
+		if rank != framework.Must && slices.Contains(strategies, byHistory) {
+			// A node that is a little contended may take more, but no move may fill it.
+			c["starvation on "+name] = max(0, cpu-1)
 		}
 		if rank != framework.Must && slices.Contains(strategies, byRequests) {
 			c["evenness on "+name] = max(0, float64(w.requested(name)-6000))
@@ -218,6 +222,9 @@ func settle(t *testing.T, seed uint64, remember bool) map[framework.Rank]int {
 	d := newDice(seed)
 	w := drawWorld(d)
 	strategies, text := drawPolicy(d)
+	for _, l := range w.workloads {
+		l.nightly = pick(d, 0, 0, 0, 3.0)
+	}
 	planner := ft.Planner(t, plugins.Builtin(), text)
 	ranks, left := map[framework.Rank]int{}, map[*workload][]string{}
 	var story []string

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	kubevirtv1 "kubevirt.io/api/core/v1"
@@ -73,7 +74,9 @@ type workload struct {
 	vm        *ft.VM
 	cores     float64
 	gibibytes float64
-	rule      rule
+	// nightly is the cores that it adds for two hours of each night.
+	nightly float64
+	rule    rule
 	// target is the app that its rule is about.
 	target string
 }
@@ -133,9 +136,30 @@ func (w *world) plan(t testing.TB, planner *framework.Planner) ft.Result {
 			cpu, memory := w.use(node.Name)
 			load.Nodes[node.Name] = cluster.NodeLoad{Reading: cluster.Reading{Time: w.Time, CPU: min(cpu, 1), Memory: min(memory, 1)}}
 		}
+		if request.History > 0 {
+			load.History = w.history(request.History)
+		}
 		w.Loads = append(w.Loads, load)
 	}
 	return w.Plan(t, planner)
+}
+
+func (w *world) history(span time.Duration) *cluster.LoadHistory {
+	history := new(cluster.LoadHistory).Extend(w.Time, span)
+	for _, l := range w.workloads {
+		set := history.SetPod
+		if l.vm != nil {
+			set = history.SetVM
+		}
+		for at := w.Time.Add(-span); !at.After(w.Time); at = at.Add(cluster.HistoryStep) {
+			cores := l.cores
+			if at.Hour() == 2 || at.Hour() == 3 {
+				cores += l.nightly
+			}
+			set("default/"+l.name, at.Truncate(cluster.HistoryStep), cores)
+		}
+	}
+	return history.History()
 }
 
 // want fails the test unless the plan's moves, as "NAME to NODE", are those given.
@@ -172,6 +196,7 @@ var (
 	byRequests     = enabled{framework.BalancePoint, "LowNodeUtilization", "thresholds: {cpu: 30}, targetThresholds: {cpu: 60}"}
 	byUse          = enabled{framework.BalancePoint, "LowNodeUtilization", byCPU + "thresholds: {MetricResource: 40}, targetThresholds: {MetricResource: 60}"}
 	byMeanUse      = enabled{framework.BalancePoint, "LowNodeUtilization", byCPU + "useDeviationThresholds: true, thresholds: {MetricResource: 0}, targetThresholds: {MetricResource: 10}"}
+	byHistory      = enabled{byMeanUse.point, byMeanUse.name, byMeanUse.args + ", history: 24h"}
 )
 
 // policyOf returns a policy with a profile for each list of strategies.

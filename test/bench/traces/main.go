@@ -10,9 +10,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/evenkeel-io/descheduler/internal/sim"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
@@ -54,13 +57,14 @@ func main() {
 }
 
 func run(dir string) error {
+	if *days < 1 {
+		return errors.New("-days must be at least 1")
+	}
 	files, err := filepath.Glob(filepath.Join(dir, "*"+suffix))
 	if err != nil || dir == "" || len(files) == 0 {
 		return fmt.Errorf("no trace is in %q: give a folder of *%s files, as in make bench-traces TRACES=DIR", dir, suffix)
 	}
-	fmt.Println("| Trace | Balancing | Migrations | Strained node-hours | Starved core-hours | Uneven node-hours | Taint writes a node |")
-	fmt.Println("|---|---|---|---|---|---|---|")
-	var missed []error
+	var comparisons []*comparison
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), suffix)
 		trace, err := read(name, file)
@@ -68,12 +72,27 @@ func run(dir string) error {
 			return err
 		}
 		for _, f := range fleets {
-			misses, err := compare(name, trace, f)
-			if err != nil {
-				return err
-			}
-			missed = append(missed, misses...)
+			comparisons = append(comparisons, &comparison{name: name, trace: trace, fleet: f})
 		}
+	}
+	var runs errgroup.Group
+	runs.SetLimit(runtime.GOMAXPROCS(0))
+	for _, c := range comparisons {
+		runs.Go(func() error { return c.measure(&c.off, &policy.Options{LoadHistory: new(time.Duration(0))}) })
+		runs.Go(func() error { return c.measure(&c.shipped, &policy.Options{}) })
+		runs.Go(func() error { return c.measure(&c.none, nil) })
+	}
+	if err := runs.Wait(); err != nil {
+		return err
+	}
+	fmt.Println("| Trace | Balancing | Migrations | Strained node-hours | Starved core-hours | Uneven node-hours | Taint writes a node |")
+	fmt.Println("|---|---|---|---|---|---|---|")
+	var missed []error
+	for _, c := range comparisons {
+		c.print("None", c.none)
+		c.print("History off", c.off)
+		c.print("As shipped", c.shipped)
+		missed = append(missed, c.misses()...)
 	}
 	return errors.Join(missed...)
 }
@@ -91,28 +110,32 @@ func read(name, path string) (*sim.Trace, error) {
 	return sim.ReadTrace(name, text)
 }
 
-// compare prints a trace's three runs, and returns the targets that the profile as shipped misses.
-func compare(name string, trace *sim.Trace, f fleet) (misses []error, err error) {
-	var none, off, shipped measures
-	for _, r := range []struct {
-		name    string
-		options *policy.Options
-		result  *measures
-	}{
-		{"None", nil, &none},
-		{"History off", &policy.Options{LoadHistory: new(time.Duration(0))}, &off},
-		{"As shipped", &policy.Options{}, &shipped},
-	} {
-		m, err := play(trace.Build(f.busiest, time.Duration(*days)*day, *seed), r.options)
-		if err != nil {
-			return nil, fmt.Errorf("%s, %s: %w", name, f.name, err)
-		}
-		*r.result = m
-		fmt.Printf("| %s, %s | %s | %.1f | %.2f | %.2f | %.2f | %.1f |\n", name, f.name, r.name, m.migrations, m.strained, m.starved, m.uneven, m.taintWritesPerNode)
-	}
+// comparison is one trace's three runs on one fleet.
+type comparison struct {
+	name               string
+	trace              *sim.Trace
+	fleet              fleet
+	none, off, shipped measures
+}
 
+func (c *comparison) String() string { return c.name + ", " + c.fleet.name }
+
+func (c *comparison) measure(result *measures, options *policy.Options) (err error) {
+	if *result, err = play(c.trace.Build(c.fleet.busiest, time.Duration(*days)*day, *seed), options); err != nil {
+		return fmt.Errorf("%s: %w", c, err)
+	}
+	return nil
+}
+
+func (c *comparison) print(balancing string, m measures) {
+	fmt.Printf("| %s | %s | %.1f | %.2f | %.2f | %.2f | %.1f |\n", c, balancing, m.migrations, m.strained, m.starved, m.uneven, m.taintWritesPerNode)
+}
+
+// misses returns the targets that the profile as shipped misses.
+func (c *comparison) misses() (misses []error) {
+	none, off, shipped := c.none, c.off, c.shipped
 	mostTaintWrites := 5.0
-	if strings.HasPrefix(name, "planetlab") {
+	if strings.HasPrefix(c.name, "planetlab") {
 		mostTaintWrites = 20
 	}
 	for _, target := range []struct {
@@ -126,10 +149,10 @@ func compare(name string, trace *sim.Trace, f fleet) (misses []error, err error)
 		{"taint writes a node", shipped.taintWritesPerNode, mostTaintWrites},
 	} {
 		if target.got > target.most {
-			misses = append(misses, fmt.Errorf("missed: %s, %s: %.2f %s a day, and the target is %.2f", name, f.name, target.got, target.measure, target.most))
+			misses = append(misses, fmt.Errorf("missed: %s: %.2f %s a day, and the target is %.2f", c, target.got, target.measure, target.most))
 		}
 	}
-	return misses, nil
+	return misses
 }
 
 // play runs the built-in profile with the options or, given none, no policy at all.
