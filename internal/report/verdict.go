@@ -216,6 +216,10 @@ func (x Explainer) explainNode(e *Explanation) error {
 // describeLoad gives a scored node's class and its grounds, in whole sentences.
 func (n Node) describeLoad() string {
 	s := n.Scores[0]
+	// Under history, memory is worth naming only when it is over the band.
+	if i := slices.IndexFunc(n.Scores, func(s framework.Score) bool { return s.Resource == corev1.ResourceCPU }); i >= 0 && n.Forecast != nil && s.Now <= s.High {
+		s = n.Scores[i]
+	}
 	against := fmt.Sprintf("%.1f against a band of %.1f to %.1f", s.Now, s.Low, s.High)
 	if n.Forecast == nil {
 		return fmt.Sprintf("It is %s, at %s.", n.Class, against)

@@ -112,17 +112,21 @@ func (t tab) shoot(name string) {
 	}
 }
 
-// inEveryLook opens a page on a phone, then dark and light on a desk, and checks that it fits the window.
+// inEveryLook opens a page dark and light, on a phone and on a desk, and checks that it fits the window.
 func (t tab) inEveryLook(name, url string, check func()) {
 	t.Helper()
 	for _, look := range []struct {
 		name, scheme, background string
 		width                    int64
-	}{{"phone", "light", "245, 246, 248", 390}, {"dark", "dark", "15, 19, 24", 1280}, {"light", "light", "245, 246, 248", 1280}} {
+	}{
+		{"phone-dark", "dark", "15, 19, 24", 390}, {"phone", "light", "245, 246, 248", 390},
+		{"dark", "dark", "15, 19, 24", 1280}, {"light", "light", "245, 246, 248", 1280},
+	} {
 		t.must(browser.Open(t.ctx, url, look.width, look.scheme))
 		check()
 		t.await("getComputedStyle(document.body).backgroundColor === 'rgb(%s)'", look.background)
 		t.await("document.documentElement.scrollWidth <= innerWidth")
+		t.await("[...document.querySelectorAll('.scroll, section')].every(e => e.scrollWidth <= e.clientWidth)")
 		t.await("!/NaN|undefined|\\[object/.test(document.querySelector('main').innerHTML)")
 		t.shoot(name + "-" + look.name)
 	}

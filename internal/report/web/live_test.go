@@ -40,7 +40,7 @@ func cycleUnder(t *testing.T, c *frameworktest.Cluster, policy string) loop.Cycl
 	moves[0].Effect = &cluster.Effect{Before: cluster.PodLoad{CPU: 0.75, CPUWait: 0.25, Memory: 2 << 30}, After: cluster.PodLoad{CPU: 1}}
 	return loop.Cycle{
 		Log:      cluster.MoveLog{Since: moves[0].Started, Moves: moves},
-		Config:   loop.Config{Planner: planner, Interval: 30 * time.Second},
+		Config:   loop.Config{Planner: planner, Interval: time.Hour},
 		Snapshot: &c.Snapshot, Plan: c.Plan(t, planner).Plan, History: cluster.History{Moves: moves},
 	}
 }

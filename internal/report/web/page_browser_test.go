@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	corev1 "k8s.io/api/core/v1"
 
@@ -45,10 +46,10 @@ func TestThePageStaysSmallWithAThousandNodesAndFindsAnyOfThem(t *testing.T) {
 	live.Show(t.Context(), cycleOf(t, reporttest.Cluster(1000)))
 	tab.inEveryLook("page-1000", live.URL(), func() {
 		tab.awaitCount("#nodes .bar", 1000)
-		tab.awaitCount("#nodes tbody tr", 15)
+		tab.awaitCount("#nodes tbody tr", 8)
 	})
 	tab.click("#nodes .more")
-	tab.awaitCount("#nodes tbody tr", 115)
+	tab.awaitCount("#nodes tbody tr", 108)
 	tab.typeIn("#nodes input", "node-999")
 	tab.awaitCount("#nodes tbody tr", 1)
 	tab.click("#nodes tbody a")
@@ -242,6 +243,22 @@ func TestSearchSaysWhenItIsCutAndFollowsTheArrowKeys(t *testing.T) {
 	tab.shoot("page-30-search")
 	tab.typeIn("#search", kb.Enter)
 	tab.awaitText("#explanation h2", "node-28")
+}
+
+func TestAnExplanationIsOpenedAndClosedByKeyboardAlone(t *testing.T) {
+	tab, _ := watch(t, cycleOf(t, reporttest.Cluster(3)), 1280, "")
+	const link = `#record a[href$="vm-3-1"]`
+	press := func(keys string) { tab.must(chromedp.Do(tab.ctx, chromedp.KeyEvent(keys))) }
+	// The second time, the address is the same already.
+	for range 2 {
+		tab.run(fmt.Sprintf("document.querySelector(%q).focus()", link))
+		tab.await("scrollY > 0")
+		press(kb.Enter)
+		tab.await("document.activeElement.id === 'explanation' && scrollY === 0")
+	}
+	tab.awaitText(`[data-key="explain Past moves"]`, "helped")
+	press(kb.Tab + kb.Enter)
+	tab.await("document.getElementById('explanation').hidden && document.activeElement.matches(%q)", link)
 }
 
 func TestBothSoftTaintsAreExplained(t *testing.T) {

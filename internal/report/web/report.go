@@ -29,6 +29,21 @@ type simulation struct {
 	MovedTwice int `json:"movedTwice"`
 	HotAtStart int `json:"hotAtStart"`
 	HotAtEnd   int `json:"hotAtEnd"`
+
+	Totals totals `json:"totals"`
+	// Unbalanced are the totals of the same load with no balancing. Only a replay has them.
+	Unbalanced *totals `json:"unbalanced,omitempty"`
+}
+
+// totals are as in sim.Summary.
+type totals struct {
+	Strained float64 `json:"strained"`
+	Starved  float64 `json:"starved"`
+	Uneven   float64 `json:"uneven"`
+}
+
+func totalsOf(s sim.Summary) totals {
+	return totals{Strained: tenths(s.Strained), Starved: tenths(s.Starved), Uneven: tenths(s.Uneven)}
 }
 
 type track struct {
@@ -85,7 +100,10 @@ func simulationOf(r *sim.Result) simulation {
 		Scenario: r.Scenario, Description: r.Description, Seed: r.Seed, LoadProfile: r.LoadProfile,
 		Times: []float64{}, Nodes: []*track{}, Moves: []simulatedMove{}, Ending: endingOf(r),
 		Migrations: sum.Migrations, Evictions: sum.Evictions, Failed: sum.Failed, Stopped: sum.Stopped,
-		MovedTwice: sum.MovedTwice, HotAtStart: sum.HotAtStart, HotAtEnd: sum.HotAtEnd,
+		MovedTwice: sum.MovedTwice, HotAtStart: sum.HotAtStart, HotAtEnd: sum.HotAtEnd, Totals: totalsOf(sum),
+	}
+	if r.Unbalanced != nil {
+		s.Unbalanced = new(totalsOf(r.Unbalanced.Summary))
 	}
 	tracks := map[string]*track{}
 	for i, sample := range r.Samples {

@@ -8,11 +8,14 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/evenkeel-io/descheduler/internal/report/reporttest"
 	"github.com/evenkeel-io/descheduler/internal/report/web"
 	"github.com/evenkeel-io/descheduler/internal/sim"
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
+	"github.com/evenkeel-io/descheduler/pkg/framework/frameworktest"
 	"github.com/evenkeel-io/descheduler/pkg/plugins"
 	"github.com/evenkeel-io/descheduler/pkg/policy"
 )
@@ -135,5 +138,29 @@ func TestALongRunIsToldAsBurstsWithItsEventsAndFailedMoves(t *testing.T) {
 
 func TestTheReportShowsWhenANodeWasContended(t *testing.T) {
 	tab, _ := read(t, "saturated")
-	tab.await(`document.querySelector('#periods [data-key^="node-"] .contended title').textContent.startsWith('contended from 0s')`)
+	tab.await(`document.querySelector('#periods [data-key="swamped-1"] .contended title').textContent === 'contended from 0s to the end'`)
+	tab.awaitText("#story .verdict", "Every node is contended at the end")
+}
+
+func TestAReplayIsShownBesideNoBalancing(t *testing.T) {
+	// On the two nights that are replayed, 12 of a node's 10 cores are wanted for an hour.
+	c := frameworktest.NewCluster("a", "b")
+	load := &cluster.Load{Nodes: map[string]cluster.NodeLoad{"a": {}, "b": {}}, VMs: map[string]cluster.PodLoad{}}
+	const span = 72 * time.Hour
+	history := load.History.Extend(c.Time, span)
+	for _, name := range []string{"backup", "report"} {
+		c.AddVM(name, "a")
+		load.VMs["default/"+name] = cluster.PodLoad{Memory: 1 << 30}
+		for at := c.Time.Add(-span); !at.After(c.Time); at = at.Add(cluster.HistoryStep) {
+			history.SetVM("default/"+name, at, map[int]float64{2: 6}[at.Hour()])
+		}
+	}
+	load.History, c.Loads = history.History(), []*cluster.Load{load}
+	result, err := sim.Replay(t.Context(), "saved", &c.Snapshot, 1, frameworktest.Planner(t, plugins.Builtin(), byHistory))
+	tab := newTab(t)
+	tab.must(err)
+	tab.open(tab.reportOf(result), 1280)
+	tab.shoot("report-replay")
+	tab.awaitText("#tiles", "Contended\n2.0 → 0.0")
+	tab.awaitText("#tiles", "Starved of CPU\n4.0 → 0.0")
 }

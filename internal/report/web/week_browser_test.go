@@ -22,7 +22,7 @@ import (
 const week = 7 * 24 * time.Hour
 
 var byHistory = strings.NewReplacer(
-	"loadProfile: CPUUsage}", "loadProfile: CPUMemoryCombined, history: 168h}",
+	"loadProfile: CPUUsage}", "loadProfile: CPUMemoryCombined}\n          history: 168h",
 	"      balance: {", "      deschedule: {enabled: [AffinityRules]}\n      balance: {",
 ).Replace(reporttest.Policy)
 
@@ -96,7 +96,8 @@ func TestTheHeatMapPutsEachPeakAtItsTime(t *testing.T) {
 	tab, _ := watch(t, remembered(t, reporttest.Cluster(3), 72*time.Hour, officeHours), 1280, about("node", "node-1"))
 	for _, within := range []string{"#week", "#explanation"} {
 		tab.run(fmt.Sprintf(`window.lane = () => document.querySelector('%s .lane[data-key="node-1"]')`, within))
-		tab.await(`/^100%% \w+ 02:(00|30)$/.test(lane()?.querySelector('.peak').innerText)`)
+		// The node's own 2% comes on top of its VMs' 10 cores.
+		tab.await(`/^102%% \w+ 02:(00|30)$/.test(lane()?.querySelector('.peak').innerText)`)
 		// A half hour is painted as full if, and only if, it is from 02:00 to 03:00 on a day that is known.
 		tab.run(`{
 			const svg = lane().querySelector('svg'), step = svg.width.baseVal.value / 336, midnight = svg.querySelector('.midnight').x1.baseVal.value / step;
@@ -113,14 +114,14 @@ func TestANodeThatIsBusyOnlyNowShowsBothLoadsAndWhyItIsNotHot(t *testing.T) {
 	calm := func(string, float64, time.Time) float64 { return 0.1 }
 	c := reporttest.Cluster(4)
 	for i := range 8 {
-		c.Loads[0].VMs[fmt.Sprint("default/vm-1-", i+1)] = cluster.PodLoad{CPU: 0.75, Memory: 2 << 30}
+		c.Loads[0].VMs[fmt.Sprint("default/vm-1-", i+1)] = cluster.PodLoad{CPU: 0.725, Memory: 2 << 30}
 	}
 	c.Loads[0].Nodes["node-1"] = cluster.NodeLoad{Reading: cluster.Reading{Time: c.Time, CPU: 0.6, Memory: 0.12}}
 	tab, _ := watch(t, remembered(t, c, week, calm), 1280, about("node", "node-1"))
-	tab.awaitText(`#nodes [data-key^="node-1"] [data-title="Usual CPU"]`, "8.0")
+	tab.awaitText(`#nodes [data-key^="node-1"] [data-title="Usual CPU"]`, "10.")
 	tab.awaitText(`#nodes [data-key^="node-1"] [data-title="CPU now"]`, "60.0")
-	tab.awaitText(`#nodes [data-key^="node-1"]`, "usually 8%, and has room")
-	tab.awaitText("#explanation .verdict", "It is at 60% of its CPU, but usually 8%, and has room.")
+	tab.awaitText(`#nodes [data-key^="node-1"]`, "usually 10%, and has room")
+	tab.awaitText("#explanation .verdict", "It is at 60% of its CPU, but usually 10%, and has room.")
 	tab.awaitCount("#nodes .chip.hot", 0)
 }
 
@@ -132,11 +133,23 @@ func TestANodeThatIsHotWithinTheBandSaysWhy(t *testing.T) {
 	}
 	c.Loads[0].Nodes["node-1"] = cluster.NodeLoad{Reading: cluster.Reading{Time: c.Time, CPU: 0.08, Memory: 0.12}}
 	tab, _ := watch(t, remembered(t, c, week, officeHours), 1280, about("node", "node-1"))
-	tab.awaitText("#nodes tbody tr", "node-1\thot")
-	tab.awaitText("#nodes tbody tr", "peak together at about 02:")
+	tab.awaitText(`#nodes [data-key^="node-1"] .chip.hot`, "hot")
+	tab.awaitText(`#nodes [data-key^="node-1"]`, "peak together at about 02:")
 	tab.awaitText("#explanation .verdict", "It is hot. It holds workloads that peak together")
+	tab.awaitText("#explanation .verdict", "Its usual use of CPU is 1")
 	tab.awaitText("#explanation .verdict", "It stays hot")
-	tab.awaitText(`[data-key="explain What keeps it so"]`, "NotMigratable × 8")
+	tab.awaitText(`[data-key="explain What stands in the way"]`, "NotMigratable × 8")
+}
+
+func TestANodeThatIsHotByMemoryShowsThatScoreToo(t *testing.T) {
+	c := reporttest.Cluster(3)
+	c.Loads[0].Nodes["node-3"] = cluster.NodeLoad{Reading: cluster.Reading{Time: c.Time, CPU: 0.2, Memory: 0.7}}
+	tab, _ := watch(t, remembered(t, c, week, officeHours), 1280, about("node", "node-3"))
+	tab.awaitCount(`#nodes [data-key^="node-3"] .gauge.hot`, 2)
+	tab.awaitText(`#nodes [data-key^="node-3"]`, "memory 7")
+	tab.awaitCount(`#nodes [data-key^="node-2"] .gauge`, 1)
+	tab.awaitText("#explanation .verdict", "Its use of memory is 7")
+	tab.shoot("page-week-memory")
 }
 
 func TestARuleThatStaysBrokenIsListedWithWhy(t *testing.T) {

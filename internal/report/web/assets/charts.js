@@ -3,7 +3,7 @@
 const toneOf = ({score, low, hot}) => hot ? 'hot' : score <= low ? 'cold' : 'warm';
 const roomIn = id => Math.max(240, (byId(id).clientWidth || byId(id).parentNode.clientWidth) - 34);
 const largest = values => values.reduce((a, b) => Math.max(a, b ?? 0), 0);
-const ceilingOf = values => Math.max(20, Math.ceil((largest(values) + 2) / 10) * 10);
+const ceilingOf = values => Math.min(100, Math.max(20, Math.ceil((largest(values) + 2) / 10) * 10));
 
 // gauge draws one node's score over its band, and where the score is going.
 function gauge({from, to, low, high, tone}) {
@@ -17,9 +17,9 @@ function gauge({from, to, low, high, tone}) {
 
 // frame returns a chart's scale and its grid.
 function frame(width, height, ceiling, right = 4) {
-  const box = {left: 28, right: width - right, top: 8, bottom: height - 22};
+  const box = {left: 28, right: width - right, top: 14, bottom: height - 22};
   const y = value => +(box.bottom - Math.min(value, ceiling) / ceiling * (box.bottom - box.top)).toFixed(1);
-  const step = Math.ceil(ceiling / (height > 200 ? 100 : 50)) * 10;
+  const step = height > 200 || ceiling <= 50 ? 10 : 20;
   const grid = [];
   for (let value = 0; value <= ceiling; value += step) {
     grid.push(s('line', {class: 'grid', x1: box.left, x2: box.right, y1: y(value), y2: y(value)}),
@@ -35,7 +35,7 @@ function skyline(nodes, width, ceiling = ceilingOf(nodes.flatMap(n => [n.score, 
   const pitch = (f.right - f.left) / Math.max(1, sorted.length);
   const bar = pitch < 4 ? pitch + 0.5 : Math.min(pitch * 0.75, 56);
   const edge = key => sorted.flatMap((n, i) => [`${f.left + i * pitch},${f.y(n[key])}`, `${f.left + (i + 1) * pitch},${f.y(n[key])}`]);
-  const labelled = sorted.every(n => n.name.length * 6.5 < pitch);
+  const labelled = sorted.every(n => n.name.length * 7 + 6 < pitch);
   return s('svg', {width, height, role: 'img', 'aria-label': `The load of ${count(nodes.length, 'node')} against the band`}, f.grid,
     s('polygon', {class: 'band', points: [...edge('high'), ...edge('low').reverse()].join(' ')}),
     sorted.map((n, i) => s('rect',

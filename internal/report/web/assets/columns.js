@@ -28,33 +28,39 @@ const useOf = (n, resource) => n.used ? points(n.used[resource]) : muted(points(
 
 // reasonsOf returns what there is to say of a node. One with a count is about that many of its workloads.
 const reasonsOf = n => [...n.blockers ?? [], ...n.remarks ?? []];
+// Contention says why a node is hot, and keeps nothing there.
+const obstaclesOf = n => n.blockers?.filter(b => b.code !== 'Contention') ?? [];
 const counted = reason => reason.count ? `${reason.code} × ${reason.count}` : reason.code;
 
 function notesOn(n) {
   // One sentence is shown in full. The node's explanation has them all.
   const lead = reasonsOf(n).find(r => r.code === 'Contention') ?? reasonsOf(n).find(r => !r.count);
   return [
-    n.cordoned && chip('cordoned', 'unknown'), n.taints?.map(taintChip),
-    n.blockers?.map(b => chip(counted(b), 'unknown', b.message)),
+    n.contended && chip('contended', 'hot', 'short of CPU or memory now'), n.cordoned && chip('cordoned', 'unknown'), n.taints?.map(taintChip),
+    obstaclesOf(n).map(b => chip(counted(b), 'unknown', b.message)),
     lead && h('div', {class: 'muted small'}, lead.message),
   ];
 }
 
+// Every row shows the same resource, so that rows can be compared, and any other that is over its band.
+const shownScores = ({scores}) => scores.toSorted((a, b) => a.resource.localeCompare(b.resource)).filter((score, i) => i === 0 || score.now > score.high);
+
 function nodeColumns(nodes) {
   const byHistory = nodes.some(n => n.forecast), profiles = new Set(nodes.map(n => n.profile).filter(Boolean));
-  const scoreOf = ({scores}) => [scores?.length > 1 && h('span', {class: 'muted small'}, scores[0].resource, ' '), points(scores?.[0].now)];
+  const perScore = show => n => n.scores ? shownScores(n).map((score, i) => h('div', {class: 'score'}, show(score, n, i))) : '–';
+  const scoreGauge = (score, n) => gauge({...score, from: score.now, to: score.predicted, tone: n.class});
+  const scoreText = (score, n, i) => [(i > 0 || !byHistory && n.scores.length > 1) && h('span', {class: 'muted small'}, score.resource, ' '), points(score.now)];
   return [
     ['Node', n => [nodeLink(n.name), profiles.size > 1 && h('div', {class: 'muted small'}, n.profile)]],
-    ['State', n => [stateOf(n) ? chip(stateOf(n), n.notReady ? 'hot' : n.class) : muted('–'), n.contended && chip('contended', 'unknown', 'short of CPU or memory')]],
-    ['Load against the band', ({scores: [first] = [], class: tone}) => first && gauge({...first, from: first.now, to: first.predicted, tone}), 'drawing'],
-    ['Score', scoreOf, 'number'],
-    ['Planned', n => points(n.scores?.[0].predicted), 'number'],
-    byHistory && ['Usual CPU', n => points(n.forecast?.usual), 'number'],
+    ['State', n => stateOf(n) ? chip(stateOf(n), n.notReady ? 'hot' : n.class) : muted('–')],
+    ['Against the band', n => n.scores && perScore(scoreGauge)(n), 'drawing'],
+    [byHistory ? 'Usual CPU' : 'Score', perScore(scoreText), 'number'],
+    ['Planned', perScore(score => points(score.predicted)), 'number'],
     [byHistory ? 'CPU now' : 'CPU', n => n.forecast ? points(n.forecast.present) : useOf(n, 'cpu'), 'number'],
     ['Memory', n => useOf(n, 'memory'), 'number'],
     ['Pressure', n => points(n.pressure), 'number'],
     ['Notes', notesOn, 'prose'],
-  ].filter(Boolean);
+  ];
 }
 
 const routeColumns = [['Workload', subjectLink], ['From', m => nodeLink(m.from), 'titled'], ['To', m => nodeLink(m.to), 'titled']];

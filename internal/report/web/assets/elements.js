@@ -82,7 +82,11 @@ function span(seconds) {
 
 const reasonLine = reason => h('div', {}, chip(reason.code, 'unknown'), reason.message);
 const named = text => h('span', {class: 'name'}, text);
-const some = (names, most = 3) => names.slice(0, most).join(', ') + (names.length > most ? ` and ${whole(names.length - most)} more` : '');
+
+// some lists a few names, or one if they are long, and counts the others.
+function some(names, most = names[0].length > 30 ? 1 : 4) {
+  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${whole(names.length - most)} more` : '');
+}
 
 // section fills one of the page's sections, and hides one that has nothing to show.
 function section(id, ...children) {

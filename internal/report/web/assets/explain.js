@@ -9,10 +9,17 @@ function groupDestinations(destinations = []) {
   return [...groups.values()].map(group => ({reasons: [], ...group[0], others: group.length - 1})).sort((a, b) => a.reasons.length - b.reasons.length);
 }
 
+// groupGates puts the refusals first, and all that agree in one row.
+function groupGates(gates) {
+  const refusals = gates.filter(g => g.reasons?.length);
+  const passed = new Set(gates.map(g => g.name).filter(name => !refusals.some(g => g.name === name)));
+  return [...refusals, ...passed.size ? [{name: refusals.length ? 'The others' : 'All', passed: [...passed].join(', ')}] : []];
+}
+
 const adviceColumns = [['Reason', a => chip(a.code, 'unknown', a.meaning)], ['Change', a => withCode(a.change), 'prose']];
 const blockerColumns = [['Reason', b => chip(counted(b), 'unknown')], ['For example', b => b.message, 'prose']];
 const stayColumns = [['Workload', subjectLink], ['Reasons', stay => stay.reasons.map(reasonLine), 'prose']];
-const gateColumns = [['Asked', g => [g.name, ' ', muted(g.point)]], ['Verdict', g => reasonLines(g.reasons, 'yes'), 'prose']];
+const gateColumns = [['Asked', g => [g.name, ' ', muted(g.point)]], ['Verdict', g => [reasonLines(g.reasons, 'yes'), muted(g.passed)], 'prose']];
 const destinationColumns = [
   ['Node', d => [nodeLink(d.node), d.others > 0 && muted(` and ${whole(d.others)} more`)]],
   ['Verdict', d => reasonLines(d.reasons, 'fits'), 'prose'],
@@ -26,7 +33,7 @@ function explanationOf(e, record) {
     h('p', {class: 'verdict'}, e.verdict),
     e.nodes && [table('explain nodes', nodeColumns(e.nodes), e.nodes), softTaintKey(e.nodes)],
     e.subject.kind === 'Node' && [
-      part('What keeps it so', blockerColumns, e.nodes.flatMap(n => n.blockers ?? [])),
+      part('What stands in the way', blockerColumns, e.nodes.flatMap(obstaclesOf)),
       week?.nodes.some(isSubject) && [h('h3', {'data-key': 'week'}, 'The past week, in UTC'), heatMap('explain week', week, roomIn('explanation'), isSubject)],
     ],
     part('What you could change', adviceColumns, e.advice),
@@ -35,7 +42,7 @@ function explanationOf(e, record) {
     part('Past moves', recordColumns, endedMoves(record), recordKey),
     part('Where could it start?', destinationColumns, groupDestinations(e.destinations), d => d.node),
     e.profiles?.map(p => [
-      part(`May it move, in profile ${p.profile}?`, gateColumns, p.gates),
+      part(`May it move, in profile ${p.profile}?`, gateColumns, groupGates(p.gates)),
       part(`Where could it go, in profile ${p.profile}?`, destinationColumns, groupDestinations(p.destinations), d => d.node),
     ]),
   ];
@@ -47,7 +54,7 @@ let explained = null;
 function drawExplanation() {
   const {subject, explanation, record, error} = explained ?? {};
   section('explanation', subject && [
-    title(`${subject.kind} ${pathTo(subject)}`, '', h('button', {onclick: () => { location.hash = ''; }}, 'Close')),
+    title(`${(explanation?.subject ?? subject).kind} ${pathTo(explanation?.subject ?? subject)}`, '', h('button', {onclick: () => { location.hash = ''; }}, 'Close')),
     explanation ? explanationOf(explanation, record) : h('p', {class: 'verdict'}, error.message),
   ]);
 }
@@ -97,10 +104,24 @@ byId('search').addEventListener('keydown', async event => {
     byId(`match-${Math.max(0, active)}`)?.click();
   }
 });
+byId('search').addEventListener('blur', ({relatedTarget}) => { if (relatedTarget && !byId('matches').contains(relatedTarget)) drawMatches(false); });
 addEventListener('keydown', ({key}) => { if (key === 'Escape') drawMatches(false); });
-addEventListener('click', ({target}) => drawMatches(target === byId('search')));
-addEventListener('hashchange', async () => {
+
+// opener is where the focus goes back to when the explanation is closed.
+let opener = null;
+
+async function reveal() {
   await explain();
+  if (!explained) return (opener?.isConnected ? opener : byId('search')).focus();
   byId('explanation').focus({preventScroll: true});
-  if (explained) scrollTo(0, 0);
+  scrollTo(0, 0);
+}
+
+addEventListener('click', ({target}) => {
+  drawMatches(target === byId('search'));
+  const followed = target.closest('a[href^="#"]');
+  if (!followed) return;
+  if (!byId('explanation').contains(followed)) opener = byId('matches').contains(followed) ? null : followed;
+  if (followed.hash === location.hash) reveal();
 });
+addEventListener('hashchange', reveal);

@@ -56,7 +56,7 @@ function staleness() {
 }
 
 // A clock shows the time since a moment of the cluster's. tick keeps them all running.
-const clock = time => time ? h('time', {datetime: time}, span(secondsSince(time))) : '–';
+const clock = time => h('time', {datetime: time}, span(secondsSince(time)));
 
 function tick() {
   for (const element of document.querySelectorAll('time')) fill(element, span(secondsSince(element.dateTime)));

@@ -5,13 +5,29 @@ const modes = {
   Paused: ['paused', 'hot'], Blocked: ['blocked', 'hot'], Waiting: ['waiting', 'unknown'],
 };
 const banner = (tone, ...text) => h('p', {class: `banner ${tone}`}, text);
-// Nodes that are down come first, then the hot ones, each by how far it is over its band.
-const urgency = n => n.notReady ? 1000 : n.scores ? (n.class === 'hot' ? 200 : 0) + n.scores[0].now - n.scores[0].high : n.class ? 0 : -1000;
+
+// Nodes that are down come first, then the hot ones, then the unknown, and each kind by how far it is over its band.
+function urgency(n) {
+  if (n.notReady) return 1000;
+  if (!n.scores) return n.class ? 100 : -1000;
+  return (n.class === 'hot' ? 300 : 0) + Math.max(...shownScores(n).map(score => score.now - score.high));
+}
+
+// scoresByResource returns, for each resource that is scored, the nodes as skyline wants them.
+function scoresByResource(nodes) {
+  const scores = nodes.flatMap(n => n.scores?.map(score => ({name: n.name, ...score, score: score.now, tone: n.class})) ?? []);
+  return [...Map.groupBy(scores, score => score.resource)].sort(([a], [b]) => a.localeCompare(b));
+}
+
+function resourceLabel(resource, nodes) {
+  if (resource === 'cpu') return nodes.some(n => n.forecast) ? 'usual CPU' : 'CPU';
+  return resource === 'MetricResource' ? 'load' : resource;
+}
 
 function drawTiles({plan, inFlight, mode}) {
   const nodes = test => new Set(plan.nodes.filter(test).map(n => n.name)).size;
   const [hot, unknown, down] = ['hot', 'unknown', 'down'].map(state => nodes(n => stateOf(n) === state));
-  const scores = plan.nodes.filter(n => n.scores).map(n => n.scores[0].now);
+  const [resource, scored = []] = scoresByResource(plan.nodes)[0] ?? [], scores = scored.map(n => n.score);
   const today = endedMoves(feed.record).filter(m => secondsSince(m.ended) < 86400), failed = today.filter(m => m.state === 'Failed').length;
   const cut = feed.record.moves.length === mostRecorded && secondsSince(feed.record.moves.at(-1).started) < 86400 ? '+' : '';
   fill(byId('tiles'),
@@ -19,26 +35,29 @@ function drawTiles({plan, inFlight, mode}) {
       [`of ${count(nodes(() => true), 'node')}`, down > 0 && `; ${whole(down)} down`, unknown > 0 && `; ${whole(unknown)} unknown`],
       hot ? 'hot' : unknown || down ? 'unknown' : 'warm'),
     tile('Busiest node', scores.length ? points(largest(scores)) : '–',
-      scores.length ? `the mean is ${points(scores.reduce((a, b) => a + b) / scores.length)}` : 'no node is scored'),
-    tile('In flight', whole(inFlight.length), 'moves under way'),
-    tile('Planned', whole(plan.moves.length), mode === 'Acting' ? 'moves in the last cycle' : 'moves; none is started'),
+      scores.length ? `${resourceLabel(resource, plan.nodes)}; mean ${points(scores.reduce((a, b) => a + b) / scores.length)}` : 'no node is scored'),
+    tile('Moves in flight', whole(inFlight.length), 'whoever began them'),
+    tile('Moves planned', whole(plan.moves.length), mode === 'Acting' ? 'in the last cycle' : 'none is started'),
     tile('Moved in 24 hours', whole(today.length - failed) + cut, `and ${whole(failed)}${cut} failed`),
     feed.capacity && capacityTile(feed.capacity));
 }
 
 function drawNodes({nodes}) {
-  const scored = nodes.filter(n => n.scores).map(n => ({name: n.name, ...n.scores[0], score: n.scores[0].now, tone: n.class}));
+  const large = nodes.length > pageRows;
+  const charts = scoresByResource(nodes), across = innerWidth <= 700 ? 1 : Math.min(2, charts.length);
+  const chart = ([resource, scored]) => h('div', {'data-key': resource},
+    h('div', {class: 'muted small'}, `By ${resourceLabel(resource, nodes)}`), skyline(scored, (roomIn('nodes') - 12 * (across - 1)) / across));
   const matching = filtered('nodes', nodes, n => [n.name, stateOf(n), n.profile, ...n.taints ?? [], n.contended ? 'contended' : '', ...reasonsOf(n).map(r => r.code)]);
-  section('nodes', title('Nodes', 'in points; the band is shaded, and the mark is where the plan leads', filterBox('nodes', 'Filter nodes', nodes)),
-    scored.length > pageRows && skyline(scored, roomIn('nodes')),
-    table('nodes', nodeColumns(nodes), matching.sort((a, b) => urgency(b) - urgency(a)), {empty: 'No node matches.', keyOf: nodeKey}),
+  section('nodes', title('Nodes', 'in points from 0 to 100; the band is shaded, and the mark is where the plan leads', filterBox('nodes', 'Filter nodes', nodes)),
+    large && h('div', {class: 'charts'}, charts.map(chart)),
+    table('nodes', nodeColumns(nodes), matching.sort((a, b) => urgency(b) - urgency(a)), {empty: 'No node matches.', keyOf: nodeKey, first: large ? 8 : pageRows}),
     softTaintKey(nodes));
 }
 
 function drawMoves({plan, inFlight, mode}) {
   section('flights', inFlight.length > 0 && [title('In flight', 'their load counts at the destination already'), table('flights', [
     ...routeColumns,
-    ['For', m => clock(m.started), 'number'],
+    ['For', m => m.started && clock(m.started), 'number'],
     ['Reason', m => [m.state === 'Stuck' && chip('stuck', 'hot'), m.detail || m.reason || muted('begun by somebody else')], 'prose'],
   ], inFlight, {keyOf: addressOf})]);
   section('plan', title('Plan', mode === 'Acting' ? 'what the last cycle decided' : 'what would be done; none of it is started'),
@@ -77,7 +96,7 @@ function drawWaits({waits}) {
     ['Waits', w => `${Math.round(100 * w.share)}% of its time`, 'number'],
     ['Cores waited for', w => w.cpuWait.toFixed(2), 'number'],
     ['Cores used', w => w.cpu.toFixed(2), 'number'],
-    ['Node', w => nodeLink(w.node), 'prose'],
+    ['Node', w => nodeLink(w.node), 'prose titled'],
   ], waits, {keyOf: addressOf, first: 5})]);
 }
 
@@ -110,10 +129,10 @@ function draw() {
   if (!status.plan) return;
   drawTiles(status);
   drawNodes(status.plan);
+  drawWeek(status);
   drawMoves(status);
   drawRules(status);
   drawWaits(status);
-  drawWeek(status);
   drawCapacity(feed.capacity);
   drawRecord();
 }

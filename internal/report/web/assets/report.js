@@ -27,8 +27,8 @@ function stretchesOf(state) {
   return stretches;
 }
 
-const bursts = stretchesOf('hot');
-const allNodes = {name: 'Any node', periods: [...bursts, ...stretchesOf('contended')]};
+const bursts = stretchesOf('hot'), contention = stretchesOf('contended');
+const allNodes = {name: 'Any node', periods: [...bursts, ...contention]};
 
 // events are what befell the nodes, with those that it befell at once together.
 const events = (() => {
@@ -40,12 +40,12 @@ const events = (() => {
     .sort((a, b) => a.at - b.at);
 })();
 
-function burstLine({from, to, open, nodes}) {
+function stretchLine({state, from, to, open, nodes}) {
   const moves = run.moves.filter(m => m.start >= from && m.start <= to && nodes.has(m.from)).length;
-  return `${some([...nodes])} ${open ? 'hot until the end' : `hot for ${span(to - from)}`}, with ${count(moves, 'move')} off ${nodes.size > 1 ? 'them' : 'it'}`;
+  return `${some([...nodes])} ${state} ${open ? 'until the end' : `for ${span(to - from)}`}, with ${count(moves, 'move')} off ${nodes.size > 1 ? 'them' : 'it'}`;
 }
 
-function summary() {
+function heatSummary() {
   if (!bursts.length) return 'No node was ever hot.';
   const ended = bursts.filter(b => !b.open), longest = span(largest(ended.map(b => b.to - b.from)));
   return [
@@ -53,6 +53,15 @@ function summary() {
     ended.length > 1 && `${count(ended.length, 'burst')} of heat were each over in ${longest} or less. `,
     run.hotAtEnd ? `${count(run.hotAtEnd, 'node')} ${run.hotAtEnd > 1 ? 'are' : 'is'} still hot at the end.` : 'No node is hot at the end.',
   ];
+}
+
+// An even cluster may still be short of CPU, so contention is told apart from heat.
+function contentionSummary() {
+  if (!contention.length) return null;
+  const still = run.nodes.filter(n => periodsOf(n, 'contended').some(p => p.open)).length;
+  if (!still) return ` No node was contended after ${span(contention.at(-1).to)}.`;
+  if (still === run.nodes.filter(n => n.after).length) return ' Every node is contended at the end: the cluster is short of CPU, which no move can change.';
+  return ` ${count(still, 'node')} ${still > 1 ? 'are' : 'is'} contended at the end.`;
 }
 
 function whyStillHot({class: seen, score, reasons = [], stays = []}) {
@@ -68,8 +77,8 @@ function whyStillHot({class: seen, score, reasons = [], stays = []}) {
 }
 
 function drawStory() {
-  const lines = [...events, ...bursts.map(b => ({at: b.from, text: burstLine(b)}))].sort((a, b) => a.at - b.at);
-  section('story', title('What happened'), h('p', {class: 'verdict'}, summary()),
+  const lines = [...events, ...allNodes.periods.map(p => ({at: p.from, text: stretchLine(p)}))].sort((a, b) => a.at - b.at);
+  section('story', title('What happened'), h('p', {class: 'verdict'}, heatSummary(), contentionSummary()),
     run.ending.length > 0 && table('ending', [['Still hot', e => named(e.node)], ['Why', whyStillHot, 'prose']], run.ending, {first: 5}),
     lines.length > 0 && table('story', [['At', line => span(line.at), 'number'], ['Event', line => line.text, 'prose']], lines, {first: 12}));
 }
@@ -107,7 +116,7 @@ function drawTimeline() {
   const colour = i => `var(--series-${i})`;
   const whileHot = node => node.scores.map((score, i) => periodsOf(node, 'hot').some(p => p.from <= run.times[i] && (p.open || run.times[i] < p.to)) ? score : null);
   section('timeline',
-    title('Load over time', 'A node is hot while it is over the band.'),
+    title('Load over time', 'a node is hot while it is over the band, which starts at the mean'),
     s('svg', {width, height, role: 'img', 'aria-label': 'Load over time'}, f.grid, labels,
       many && areaOf('spread', run.times, ...spread, x, f.y), areaOf('band', run.times, run.low, run.high, x, f.y),
       s('path', {class: 'bound', d: pathOf(run.times, run.high, x, f.y)}), eventMarks(x, f),
@@ -115,7 +124,7 @@ function drawTimeline() {
       lines.map((n, i) => s('path', {class: 'line node', d: pathOf(run.times, n.scores, x, f.y), style: {'--tone': colour(i)}}, s('title', {}, n.name))),
       run.moves.map(m => moveTick(m, x, f.bottom, f.bottom - 7))),
     legend([...lines.map((n, i) => ['line', n.name, colour(i)]), ...many ? [['spread', `all ${count(run.nodes.length, 'node')}`]] : []]),
-    legend([['band', 'the band'], ['hot', 'hot'], ['tick', 'a move'], ['tick hot', 'a failed move']]));
+    legend([['band', 'the band'], ['hot halo', 'hot'], ['tick', 'a move'], ['tick hot', 'a failed move']]));
 }
 
 function drawPeriods() {
@@ -130,7 +139,7 @@ function drawPeriods() {
       Object.entries(layers).map(([state, layer]) => periodsOf(node, state).map(p => bar(p, layer))),
       movesFrom.get(node.name)?.map(m => moveTick(m, x, 18, 22))));
   const [nodes, more] = paged('periods', filtered('periods', ranked, n => [n.name, ...n.periods.map(p => p.state)]));
-  section('periods', title('When each node was hot', 'the longest in trouble first', filterBox('periods', 'Filter by name or state', ranked)),
+  section('periods', title('When each node was hot or contended', 'the longest in trouble first', filterBox('periods', 'Filter by name or state', ranked)),
     legend([['hot', 'hot'], ['contended', 'contended: over 85% of CPU'], ['cordoned', 'cordoned'], ['down', 'down'], ['absent', 'yet to join'], ['tick', 'a workload leaves']]),
     h('div', {class: 'lane axis'}, h('span'), s('svg', {width, height: 14, 'aria-hidden': true}, labels)),
     lane(allNodes), nodes.length ? nodes.map(lane) : muted('No node matches.'), more);
@@ -175,7 +184,7 @@ function draw() {
   drawSkylines();
   section('nodes', title('Nodes', 'the longest in trouble first', filterBox('nodes', 'Filter nodes', ranked)),
     table('nodes', nodeColumns, filtered('nodes', ranked, n => [n.name, fateOf(n)]), {empty: 'No node matches.'}));
-  section('moves', title('Moves', 'gain is the relief of the source that was predicted, in points', filterBox('moves', 'Filter moves', run.moves)),
+  section('moves', title('Moves', "the reason, and the gain for the source in points, are by the planner's noisy readings", filterBox('moves', 'Filter moves', run.moves)),
     table('moves', moveColumns, filtered('moves', run.moves, m => [m.name, m.from, m.to, outcomeOf(m), m.reason]), {empty: 'None.'}));
 }
 
@@ -184,10 +193,14 @@ fill(byId('scenario'), run.scenario);
 fill(byId('description'), run.description);
 fill(byId('method'), `Simulated with seed ${run.seed}, not measured on a cluster. Load is the true ${run.loadProfile} score in points, ` +
   'without noise and spikes. The planner saw only lagging, noisy readings.');
+// A replay is judged against no balancing. Its load never settles, so who is hot at one moment says little.
+const against = (label, key, unit) => tile(label, `${points(run.unbalanced[key])} → ${points(run.totals[key])}`, `${unit}, without and with balancing`);
 fill(byId('tiles'),
-  tile('Hot nodes', `${whole(run.hotAtStart)} → ${whole(run.hotAtEnd)}`, `of ${count(run.nodes.length, 'node')}`, run.hotAtEnd ? 'hot' : 'warm'),
-  tile('Some node was hot for', span(lengthOf(bursts)), `of ${span(duration)} simulated`),
+  run.unbalanced ? [against('Contended', 'strained', 'node-hours'), against('Starved of CPU', 'starved', 'core-hours'), against('Usually uneven', 'uneven', 'node-hours')] : [
+    tile('Hot nodes', `${whole(run.hotAtStart)} → ${whole(run.hotAtEnd)}`, `of ${count(run.nodes.length, 'node')}`, run.hotAtEnd ? 'hot' : 'warm'),
+    tile('Some node was hot for', span(lengthOf(bursts)), `of ${span(duration)} simulated`),
+  ],
   tile('Migrations', whole(run.migrations), [`${whole(run.failed)} failed`, run.evictions > 0 && `; ${count(run.evictions, 'eviction')}`]),
-  tile('Moved twice', whole(run.movedTwice), 'VMs that arrived more than once'),
+  tile('VMs moved twice', whole(run.movedTwice), 'or more often'),
   tile('VMs stopped', whole(run.stopped), 'by an eviction', run.stopped ? 'hot' : ''));
 draw();
