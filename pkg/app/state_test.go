@@ -149,6 +149,8 @@ func TestAPauseStopsACycleHalfwayAndOutlastsTheRun(t *testing.T) {
 		return false
 	})
 	runOnce(t, server, policy.flag())
+	pausedPlan := tempFile(t, ask(t, server, "plan", policy.flag(), "-o", "json"))
+	wantIn(t, ask(t, server, "apply", pausedPlan), "0 done, 0 failed, 2 skipped", "(Paused)")
 	wantIn(t, ask(t, server, "plan", policy.flag()), `No move starts: moves are paused until descheduler resume (storage\x1b upgrade)`)
 	wantIn(t, ask(t, server, "apply", plan), "0 done, 0 failed, 3 skipped", "(Paused)")
 
@@ -162,6 +164,14 @@ func TestAPauseStopsACycleHalfwayAndOutlastsTheRun(t *testing.T) {
 	wantIn(t, ask(t, server, "resume", "-o", "json"), `"paused": false`)
 	awaitEvicted(t, server, "web-0 web-1 web-2")
 	p.awaitMetric("descheduler_paused 0")
+}
+
+func TestAPlanMadeDuringAPauseCanBeAppliedAfterIt(t *testing.T) {
+	server, policy := withState(t, 1)
+	ask(t, server, "pause")
+	plan := tempFile(t, ask(t, server, "plan", policy.flag(), "-o", "json"))
+	ask(t, server, "resume")
+	wantIn(t, ask(t, server, "apply", plan), "1 done, 0 failed, 0 skipped")
 }
 
 func TestAPauseEndsWhenItsTimeIsUp(t *testing.T) {
@@ -199,7 +209,7 @@ func TestApplyAndARunShareTheRecord(t *testing.T) {
 		t.Errorf("the record has %q", got)
 	}
 	p := startRun(t, server.URL, policy.flag(), looped)
-	p.awaitMetric(`descheduler_recent_moves{helped="yes"} 1`)
+	p.awaitMetric(`descheduler_recent_moves{helped="yes"} 2`)
 	if got := recorded(t, server); got != "web-1 Succeeded, web-0 Succeeded" {
 		t.Errorf("the record has %q", got)
 	}
