@@ -78,7 +78,7 @@ func amountsOf(get func(corev1.ResourceName) int64) amounts {
 
 // bestLoad returns the readings with the longest history. A user's own query says nothing of cores and bytes.
 func bestLoad(loads []*cluster.Load) *cluster.Load {
-	best := &cluster.Load{Error: "the policy reads no load"}
+	best := &cluster.Load{Error: "there are no readings of CPU and memory"}
 	for _, load := range loads {
 		if load.Request.Query == "" && (len(best.Nodes) == 0 || len(load.Nodes) > 0 && load.History.Steps() > best.History.Steps()) {
 			best = load

@@ -107,6 +107,9 @@ func (q Question) check(nodes []*cluster.Node) error {
 	known := map[string]bool{}
 	for _, node := range nodes {
 		for key, value := range node.Labels {
+			if strings.HasSuffix(key, "/"+q.Label) {
+				return fmt.Errorf("no node has the label %s (did you mean %q?)", q.Label, key)
+			}
 			if q.Value != nil {
 				key += "=" + value
 			}

@@ -164,8 +164,11 @@ func (p *page) spareNodes(c *Capacity) {
 		p.say(2, plain, "%s", strings.Join(spare, ", "))
 		more()
 	}
-	if len(c.Spare) > 0 && !p.All {
-		return
+	if len(c.Spare) > 0 {
+		if !p.All {
+			return
+		}
+		p.heading("The others are needed:")
 	}
 	needed, more := shorten(p, 2, c.Needed, "node")
 	var rows [][]cell
