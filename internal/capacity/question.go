@@ -106,12 +106,13 @@ func (q Question) check(nodes []*cluster.Node) error {
 	}
 	known := map[string]bool{}
 	for _, node := range nodes {
-		for key, value := range node.Labels {
+		// Backward, topology.kubernetes.io comes before the deprecated failure-domain.beta.kubernetes.io.
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(node.Labels))) {
 			if strings.HasSuffix(key, "/"+q.Label) {
 				return fmt.Errorf("no node has the label %s (did you mean %q?)", q.Label, key)
 			}
 			if q.Value != nil {
-				key += "=" + value
+				key += "=" + node.Labels[key]
 			}
 			known[key] = true
 		}

@@ -118,6 +118,18 @@ func TestUncordoningTheNodeEndsAnEvacuation(t *testing.T) {
 	s.finish(true, apply.Tally{Done: 2, Skipped: 1, LeftBehind: 1}, "vm2: a is not cordoned")
 }
 
+func TestAPauseEndsAnEvacuation(t *testing.T) {
+	s := stageEvacuation(t, threeVMs())
+	state := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: stateKey.Namespace, Name: stateKey.Name}}
+	s.server.Put("configmaps", state)
+	s.afterStarts(2, func() {
+		state.Data = map[string]string{"pause": "{}"}
+		s.server.Put("configmaps", state)
+		s.endMigrations()
+	})
+	s.finish(true, apply.Tally{Done: 2, Skipped: 1, LeftBehind: 1}, "vm2: moves are paused")
+}
+
 func TestAGroupThatIsLargerThanTheLimitsIsEvacuatedWhole(t *testing.T) {
 	c := threeVMs()
 	for _, vmi := range c.VMIs[1:] {
