@@ -91,15 +91,31 @@ type termList struct {
 
 func (q *question) checkAffinity() {
 	for _, t := range q.next.affinities {
-		switch d := t.domainOf(q.node); {
+		d := t.domainOf(q.node)
+		peers := q.podCount(t, d)
+		if q.home {
+			peers.all = peers.staying()
+		}
+		switch {
 		case d == nowhere:
 			if q.refuse() {
 				q.say(PodAffinityUnmet, "the node lacks the label %s, which its pod affinity needs", t.topology.key)
 			}
-		case q.podCount(t, d).staying() == 0 && !q.firstOfGroup() && q.refuse():
+		case peers.all == 0 && !q.firstOfGroup() && q.refuse():
 			q.say(PodAffinityUnmet, "no pod that its affinity asks for is %s", t.topology.place(q.node))
 		}
 	}
+}
+
+// KeepsAffinity reports whether a pod that fits a node would still meet its required
+// affinity there once the pods that are terminating or moving away are gone. The scheduler counts those too.
+func (v *View) KeepsAffinity(pod *Pod, node *Node) bool {
+	if len(v.successorOf(pod).affinities) == 0 {
+		return true
+	}
+	q := v.ask(pod, node, nil)
+	abandoned := func(t *tally) bool { return q.podCount(t, t.domainOf(node)).staying() == 0 }
+	return !slices.ContainsFunc(q.next.affinities, abandoned) || q.firstOfGroup()
 }
 
 // firstOfGroup reports whether the pod would be the first of a group that keeps together, which may start anywhere.

@@ -43,6 +43,8 @@ type Node struct {
 	leaving []*Pod
 	// nominees are the unbound pods for which the scheduler is making room here.
 	nominees []*Pod
+	// reserved is the room that is kept for evicted pods' replacements.
+	reserved resources
 }
 
 func newNode(object *corev1.Node, index uint) Node {

@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// Reserve keeps room on a node for one more pod like the given one. It is for the framework.
+func (v *View) Reserve(node *Node, like *Pod) { node.reserved.add(&like.requests, 1) }
+
 func (q *question) checkRoom() {
 	need := &q.next.requests
 	q.checkAmount(corev1.ResourceCPU, need.cpu)
@@ -31,7 +34,7 @@ func (q *question) checkAmount(name corev1.ResourceName, need int64) {
 	if need == 0 {
 		return
 	}
-	free := q.node.free.get(name)
+	free := q.node.free.get(name) - q.node.reserved.get(name)
 	for _, s := range q.gone {
 		if s.node == q.node {
 			free += s.pod.requests.get(name)

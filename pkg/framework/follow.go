@@ -52,6 +52,7 @@ func (r *run) follow(ctx context.Context) error {
 		}
 	}
 	r.findReplacements()
+	r.reserveForReplacements()
 	r.forget()
 	r.indexHistory()
 	r.restarting = nil

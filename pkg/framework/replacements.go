@@ -92,6 +92,19 @@ func (r *run) findReplacements() {
 	}
 }
 
+// reserveForReplacements keeps the room that an evicted pod was expected to take, until its replacement has a node.
+func (r *run) reserveForReplacements() {
+	for _, move := range r.plan.History.Moves {
+		to := r.view.Node(move.To)
+		if move.State != cluster.Succeeded || move.Replicas == nil || to == nil || r.plan.Time.Sub(move.Started) > evictionPatience {
+			continue
+		}
+		if replicas := r.podsOf(identityOfMove(move.MoveRef)); len(replicas) > 0 {
+			r.view.Reserve(to, replicas[0])
+		}
+	}
+}
+
 // awaitsReplacement reports whether a move still counts against its workload's limit, however long ago it was.
 func (r *run) awaitsReplacement(move cluster.PastMove) bool {
 	return move.Replicas != nil && move.State != cluster.Failed &&

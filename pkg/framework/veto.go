@@ -55,6 +55,9 @@ func (v *vetting) vetoes(to *cluster.Node) []cluster.Reason {
 	if optional {
 		reasons = v.rankVetoes(to)
 	}
+	if !v.c.run.view.KeepsAffinity(v.move.Pod, to) {
+		reasons = append(reasons, cluster.Because(cluster.PodAffinityUnmet, "the pods that its affinity asks for near %s are on their way out", to.Name))
+	}
 	move := v.move
 	move.To = to
 	for _, filter := range v.c.scope.destinationFilters {

@@ -2,8 +2,11 @@ package plugins_test
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
@@ -62,4 +65,29 @@ func TestReplicasAreNotCountedWhileAnEvictionIsInFlight(t *testing.T) {
 		}}}
 		w.want(t, running(t, s)).WantStay(t, "web-5", "AwaitsReplacement")
 	}
+}
+
+func TestRoomIsKeptForAReplacementUntilItHasANode(t *testing.T) {
+	for age, want := range map[time.Duration][]string{time.Second: nil, 2 * time.Minute: {"api-0 to b"}} {
+		w := newWorld("a", "b")
+		w.Node("b").Labels["fast"] = "yes"
+		w.addReplicas("api", []string{"a"}, 1, shouldRunOn, "", ft.Requesting("3", "1Gi"))
+		w.addReplicas("web", []string{"b"}, 1, noRule, "", ft.Requesting("4", "1Gi"))
+		replica := w.workloads[1].pod
+		w.History.Moves = []cluster.PastMove{{
+			MoveRef: cluster.MoveRef{Namespace: replica.Namespace, Pod: "gone", UID: "gone", Workload: replica.OwnerReferences[0].UID, From: "a", To: "b"},
+			State:   cluster.Succeeded, Started: w.Time.Add(-age), Replicas: &cluster.Replicas{Newest: []types.UID{replica.UID}},
+		}}
+		w.want(t, running(t, nodeAffinity), want...)
+	}
+}
+
+func TestAVMIsNotSentToACompanionThatIsTerminating(t *testing.T) {
+	w := newWorld("a", "b")
+	w.taint("a", corev1.TaintEffectNoSchedule)
+	w.addReplicas("db", []string{"b"}, 1, noRule, "")
+	w.addVM("app", "a", 1, mustJoin, "db")
+	w.want(t, running(t, nodeTaints), "app to b")
+	w.workloads[0].pod.DeletionTimestamp = new(metav1.NewTime(w.Time))
+	w.want(t, running(t, nodeTaints)).WantStay(t, "app", cluster.PodAffinityUnmet)
 }
