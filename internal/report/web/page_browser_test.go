@@ -128,7 +128,8 @@ func atLimit(t *testing.T, c loop.Cycle) string {
 func TestNoVMIsPromisedTheNextTurn(t *testing.T) {
 	c := cycleOf(t, reporttest.Cluster(3))
 	tab, _ := watch(t, c, 1280, about("vm", atLimit(t, c)))
-	tab.awaitText("#queue", "node-1\t\nNodeLimit")
+	tab.awaitText("#queue td", "node-1")
+	tab.awaitText("#queue td.prose", "NodeLimit")
 	tab.lacksText("#queue", "vm-")
 	tab.awaitText("#explanation .verdict", "another workload may go instead")
 }

@@ -65,10 +65,12 @@ function drawMoves({plan, inFlight, mode}) {
 
   // The workload that met a limit need not be the next to go, so only its node is named.
   const acts = stay => mode === 'Acting' && !plan.holds?.some(hold => hold.profile === stay.profile);
-  const queue = [...Map.groupBy(plan.stays?.filter(acts) ?? [], stay => stay.node).values()].map(stays => stays[0]);
-  section('queue', queue.length > 0 && [
+  const limits = [...Map.groupBy(plan.stays?.filter(acts) ?? [], stay => stay.reasons[0].message).values()]
+    .map(stays => ({reason: stays[0].reasons[0], nodes: [...new Set(stays.map(stay => stay.node))]}));
+  const waiting = ({nodes}) => [nodes.slice(0, 3).map(node => h('div', {}, nodeLink(node))), nodes.length > 3 && muted('and others')];
+  section('queue', limits.length > 0 && [
     title('More to move', 'these nodes wait for a limit; each cycle chooses the workloads afresh'),
-    table('queue', [['Node', stay => nodeLink(stay.node)], ['Limit', stay => stay.reasons.map(reasonLine), 'prose']], queue, {keyOf: stay => stay.node, first: 5}),
+    table('queue', [['Nodes', waiting], ['Limit', limit => reasonLine(limit.reason), 'prose']], limits, {keyOf: limit => limit.reason.message, first: 5}),
   ]);
 }
 
