@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func antiAffinityOf(pod *corev1.Pod) []corev1.PodAffinityTerm {
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+func antiAffinityOf(a *corev1.Affinity) []corev1.PodAffinityTerm {
+	if a != nil && a.PodAntiAffinity != nil {
 		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
 	return nil
@@ -39,8 +39,22 @@ func (v *View) selected(t *term) *tally {
 	return t.selected
 }
 
-func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
-	for _, t := range v.termsOf(next, template, antiAffinityOf(template)) {
+// BreaksAntiAffinity reports whether the pod's own required anti-affinity rules out a neighbour where it is.
+// Fit says so too, but also works out all else that the pod asks of a node.
+func (v *View) BreaksAntiAffinity(pod *Pod) bool {
+	if pod.node == nil {
+		return false
+	}
+	var next successor
+	v.addAntiAffinity(&next, pod.Pod, pod.Affinity())
+	own := pod.presences()
+	q := question{view: v, pod: pod, next: &next, node: pod.node, home: pod.node == pod.origin, gone: own[:]}
+	q.checkExclusions()
+	return q.refused
+}
+
+func (v *View) addAntiAffinity(next *successor, template *corev1.Pod, affinity *corev1.Affinity) {
+	for _, t := range v.termsOf(next, template, antiAffinityOf(affinity)) {
 		b := exclusion{code: PodAntiAffinity, format: "its anti-affinity keeps it from %s, which is %s"}
 		if t.exception == nil {
 			b.tally = v.selected(t)
@@ -49,7 +63,9 @@ func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
 		}
 		next.exclusions = append(next.exclusions, b)
 	}
+}
 
+func (v *View) addPodAffinity(next *successor, template *corev1.Pod) {
 	affinity := template.Spec.Affinity
 	if affinity == nil || affinity.PodAffinity == nil {
 		return
@@ -165,7 +181,7 @@ type holders struct {
 func (v *View) indexRepellers() {
 	v.repellers = &termIndex{}
 	for _, pod := range v.withAntiAffinity {
-		specs := antiAffinityOf(pod.Pod)
+		specs := antiAffinityOf(pod.Spec.Affinity)
 		for i := range specs {
 			if pod.vm != nil && keepsLaunchersApart(&specs[i]) {
 				continue

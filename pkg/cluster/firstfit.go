@@ -80,8 +80,8 @@ func (v *View) candidates(pod *Pod) nodeSet {
 	keepRoom(corev1.ResourceCPU, next.requests.cpu)
 	keepRoom(corev1.ResourceMemory, next.requests.memory)
 	keepRoom(corev1.ResourcePods, next.requests.pods)
-	for name, need := range next.requests.other {
-		keepRoom(name, need)
+	for _, need := range next.requests.other {
+		keepRoom(need.name, need.value)
 	}
 
 	for _, b := range next.exclusions {

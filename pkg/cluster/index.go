@@ -69,14 +69,11 @@ func (v *View) indexPods() {
 	nodeNames := make([]string, len(objects))
 	v.workloads = make(map[types.UID]*Workload, len(v.snapshot.VMIs))
 	var previous *Pod
+	var sizes recentRequests
 	for i, object := range objects {
 		pod := &store[i]
 		v.pods[i], pod.Pod, nodeNames[i] = pod, object, object.Spec.NodeName
-		if previous != nil && sameRequests(previous.Pod, object) {
-			pod.requests = previous.requests
-		} else {
-			pod.requests = requestsOf(object)
-		}
+		sizes.fill(pod)
 
 		if owner := ownerOf(object); previous != nil && previous.workload.UID == owner.UID {
 			pod.workload = previous.workload
@@ -85,7 +82,7 @@ func (v *View) indexPods() {
 		}
 		pod.workload.Pods = v.extend(pod.workload.Pods, i)
 		pod.digest()
-		if pod.active && len(antiAffinityOf(object)) > 0 {
+		if pod.active && len(antiAffinityOf(object.Spec.Affinity)) > 0 {
 			v.withAntiAffinity = append(v.withAntiAffinity, pod)
 		}
 		previous = pod

@@ -36,9 +36,9 @@ func (v *View) MemoryToCopy(launcher *Pod) (bytes, dirtyRate float64) {
 
 // Hugepages returns the bytes of hugepages, of any size, that the pod requests.
 func (p *Pod) Hugepages() (bytes int64) {
-	for name, amount := range p.requests.other {
-		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
-			bytes += amount
+	for _, a := range p.requests.other {
+		if strings.HasPrefix(string(a.name), corev1.ResourceHugePagesPrefix) {
+			bytes += a.value
 		}
 	}
 	return bytes

@@ -2,8 +2,6 @@ package cluster
 
 import (
 	"encoding/binary"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -73,18 +71,17 @@ type reachFinder struct {
 
 type podReach struct {
 	pod *Pod
-	// hostModel is the label that names the processor of the pod's node, if it has one.
-	hostModel string
+	// sameModel are the nodes with the processor of the pod's node, or all if that is not known.
+	sameModel nodeSet
 	admitted  nodeSet
 }
 
 // standsFor reports whether another pod asks the same of nodes, from a node of the same kind.
 func (r *podReach) standsFor(pod *Pod) bool {
 	a, b := &r.pod.Spec, &pod.Spec
-	_, sameModel := pod.node.Labels[r.hostModel]
-	return r.admitted.has(pod.node) && (sameModel || r.hostModel == "") && (r.pod.vm == nil) == (pod.vm == nil) &&
-		maps.Equal(a.NodeSelector, b.NodeSelector) && equalSlices(a.Tolerations, b.Tolerations) &&
-		reflect.DeepEqual(nodeAffinityOf(r.pod), nodeAffinityOf(pod)) && (pod.vm == nil || maps.Equal(r.pod.vm.Spec.NodeSelector, pod.vm.Spec.NodeSelector))
+	return r.admitted.has(pod.node) && r.sameModel.has(pod.node) && (r.pod.vm == nil) == (pod.vm == nil) &&
+		equalMaps(a.NodeSelector, b.NodeSelector) && equalSlices(a.Tolerations, b.Tolerations) &&
+		equalPointers(nodeAffinityOf(r.pod), nodeAffinityOf(pod)) && (pod.vm == nil || equalMaps(r.pod.vm.Spec.NodeSelector, pod.vm.Spec.NodeSelector))
 }
 
 func nodeAffinityOf(pod *Pod) *corev1.NodeAffinity {
@@ -107,11 +104,14 @@ func (f *reachFinder) admitting(pod *Pod) nodeSet {
 	for _, r := range rules[1:] {
 		found.admitted.keep(r.admitted)
 	}
+	// Every node has this key.
+	model := wholeCluster
 	for key := range pod.node.Labels {
 		if strings.HasPrefix(key, kubevirtv1.HostModelCPULabel) {
-			found.hostModel = max(found.hostModel, key)
+			model = max(model, key)
 		}
 	}
+	found.sameModel = f.view.topology(model).withLabel
 	f.recent = slices.Insert(f.recent[:min(len(f.recent), kept-1)], 0, found)
 	return found.admitted
 }

@@ -1,7 +1,8 @@
 package cluster
 
 import (
-	"maps"
+	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -10,7 +11,8 @@ import (
 // resources is an amount of each resource: CPU in millicores, the rest in their own units.
 type resources struct {
 	cpu, memory, pods int64
-	other             map[corev1.ResourceName]int64
+	// other is sorted by name. There are too few for a map to pay.
+	other []amount
 }
 
 func resourcesOf(list corev1.ResourceList) resources {
@@ -29,12 +31,17 @@ func (r *resources) addList(list corev1.ResourceList) {
 		case corev1.ResourcePods:
 			r.pods += quantity.Value()
 		default:
-			if r.other == nil {
-				r.other = map[corev1.ResourceName]int64{}
-			}
-			r.other[name] += quantity.Value()
+			r.addOther(name, quantity.Value())
 		}
 	}
+}
+
+func (r *resources) addOther(name corev1.ResourceName, value int64) {
+	i, found := slices.BinarySearchFunc(r.other, name, func(a amount, name corev1.ResourceName) int { return cmp.Compare(a.name, name) })
+	if !found {
+		r.other = slices.Insert(r.other, i, amount{name: name})
+	}
+	r.other[i].value += value
 }
 
 func requestsOf(pod *corev1.Pod) resources {
@@ -64,6 +71,25 @@ func askedByContainers(pod *corev1.Pod) bool {
 	return pod.Spec.Resources == nil && len(pod.Spec.Overhead) == 0
 }
 
+// recentRequests holds the last few pods whose requests were summed. Replicas share their containers, and so do VMs of one size.
+type recentRequests struct {
+	pods [4]*Pod
+	last int
+}
+
+// fill sets a pod's requests.
+func (r *recentRequests) fill(pod *Pod) {
+	for _, known := range r.pods {
+		if known != nil && sameRequests(known.Pod, pod.Pod) {
+			pod.requests = known.requests
+			return
+		}
+	}
+	pod.requests = requestsOf(pod.Pod)
+	r.last = (r.last + 1) % len(r.pods)
+	r.pods[r.last] = pod
+}
+
 // sameRequests reports whether two pods share all that their requests follow from.
 func sameRequests(a, b *corev1.Pod) bool {
 	return sameSlice(a.Spec.Containers, b.Spec.Containers) && sameSlice(a.Spec.InitContainers, b.Spec.InitContainers) &&
@@ -79,7 +105,12 @@ func (r *resources) get(name corev1.ResourceName) int64 {
 	case corev1.ResourcePods:
 		return r.pods
 	default:
-		return r.other[name]
+		for _, a := range r.other {
+			if a.name == name {
+				return a.value
+			}
+		}
+		return 0
 	}
 }
 
@@ -87,17 +118,11 @@ func (r *resources) add(o *resources, sign int64) {
 	r.cpu += sign * o.cpu
 	r.memory += sign * o.memory
 	r.pods += sign * o.pods
-	if o.other == nil {
-		return
-	}
-	for name, amount := range o.other {
-		if r.other == nil {
-			r.other = map[corev1.ResourceName]int64{}
-		}
-		r.other[name] += sign * amount
+	for _, a := range o.other {
+		r.addOther(a.name, sign*a.value)
 	}
 }
 
 func (r *resources) equal(o *resources) bool {
-	return r.cpu == o.cpu && r.memory == o.memory && r.pods == o.pods && maps.Equal(r.other, o.other)
+	return r.cpu == o.cpu && r.memory == o.memory && r.pods == o.pods && slices.Equal(r.other, o.other)
 }

@@ -1,9 +1,6 @@
 package cluster
 
 import (
-	"maps"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -16,17 +13,8 @@ func (q *question) checkRoom() {
 	q.checkAmount(corev1.ResourceCPU, need.cpu)
 	q.checkAmount(corev1.ResourceMemory, need.memory)
 	q.checkAmount(corev1.ResourcePods, need.pods)
-	if len(need.other) == 0 {
-		return
-	}
-	if q.explain {
-		for _, name := range slices.Sorted(maps.Keys(need.other)) {
-			q.checkAmount(name, need.other[name])
-		}
-		return
-	}
-	for name, amount := range need.other {
-		q.checkAmount(name, amount)
+	for _, a := range need.other {
+		q.checkAmount(a.name, a.value)
 	}
 }
 

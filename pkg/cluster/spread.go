@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -124,13 +123,7 @@ func (v *View) eligible(e eligibility, keys []string) eligibleNodes {
 				nodes.keep(r.admitted)
 			}
 		}
-		eligible := eligibleNodes{nodes: nodes}
-		for _, members := range v.topology(e.key).nodes {
-			if slices.ContainsFunc(members, nodes.has) {
-				eligible.domains++
-			}
-		}
-		return eligible
+		return eligibleNodes{nodes: nodes, domains: int32(v.topology(e.key).domainsIn(nodes))}
 	})
 }
 

@@ -50,6 +50,7 @@ func (v *View) constrain(next *successor, template *corev1.Pod) {
 	selected, tolerated := v.addNodeRules(next, template)
 	v.addVolumes(next, template)
 	v.addPorts(next, template)
+	v.addAntiAffinity(next, template, template.Spec.Affinity)
 	v.addPodAffinity(next, template)
 	v.addRepellers(next, template)
 	v.addSpreads(next, template, selected, tolerated)
@@ -60,12 +61,20 @@ func (v *View) constrain(next *successor, template *corev1.Pod) {
 func alike(a, b *Pod) bool {
 	x, y := &a.Spec, &b.Spec
 	return a.requests.equal(&b.requests) && a.Namespace == b.Namespace &&
-		maps.Equal(a.Labels, b.Labels) && maps.Equal(x.NodeSelector, y.NodeSelector) &&
+		equalMaps(a.Labels, b.Labels) && equalMaps(x.NodeSelector, y.NodeSelector) &&
 		len(x.ResourceClaims) == len(y.ResourceClaims) &&
-		(x.Affinity == y.Affinity || reflect.DeepEqual(x.Affinity, y.Affinity)) &&
+		equalPointers(x.Affinity, y.Affinity) &&
 		equalSlices(x.TopologySpreadConstraints, y.TopologySpreadConstraints) &&
 		slices.EqualFunc(x.Tolerations, y.Tolerations, func(s, t corev1.Toleration) bool { return s.MatchToleration(&t) }) &&
 		slices.Equal(claimNames(x), claimNames(y)) && slices.Equal(hostPorts(x), hostPorts(y))
+}
+
+// Equal parts are mostly shared, so these look at the addresses first.
+
+func equalPointers[T any](a, b *T) bool { return a == b || reflect.DeepEqual(a, b) }
+
+func equalMaps(a, b map[string]string) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || maps.Equal(a, b)
 }
 
 func equalSlices[T any](a, b []T) bool { return sameSlice(a, b) || reflect.DeepEqual(a, b) }

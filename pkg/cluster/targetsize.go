@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +21,7 @@ func (v *View) targetRequests(launcher *Pod) resources {
 	requests, growth := launcher.requests, v.growth(launcher)
 	attachment := v.attachmentOf(launcher)
 	if attachment != nil || growth.other != nil {
-		requests.other = maps.Clone(requests.other)
+		requests.other = slices.Clone(requests.other)
 	}
 	requests.add(&growth, 1)
 	if attachment != nil {
@@ -68,7 +67,7 @@ func (v *View) growth(launcher *Pod) (more resources) {
 	if domain.Memory != nil && domain.Memory.Hugepages != nil {
 		name := corev1.ResourceName(corev1.ResourceHugePagesPrefix + domain.Memory.Hugepages.PageSize)
 		if pages := min(guest, cmp.Or(memory, guest)) - launcher.requests.get(name); pages > 0 {
-			more.other = map[corev1.ResourceName]int64{name: pages}
+			more.other = []amount{{name, pages}}
 			more.memory = pages / bytesPerPageTableByte
 		}
 		return more

@@ -42,7 +42,26 @@ type exception struct {
 // termKey has the namespace of the term's pod only where the term names no other.
 type termKey struct{ namespace, term string }
 
+// termSource is all that a term follows from. Replicas share their specs, so this finds most terms without encoding them.
+type termSource struct {
+	spec *corev1.PodAffinityTerm
+	// labelValues are the pod's values of the spec's label keys.
+	namespace, labelValues string
+}
+
 func (v *View) termOf(pod *corev1.Pod, spec *corev1.PodAffinityTerm) *term {
+	source := termSource{spec: spec, namespace: pod.Namespace}
+	for _, keys := range [][]string{spec.MatchLabelKeys, spec.MismatchLabelKeys} {
+		for _, key := range keys {
+			if value, ok := pod.Labels[key]; ok {
+				source.labelValues += key + "=" + value + ","
+			}
+		}
+	}
+	return cached(&v.termsBySource, source, func() *term { return v.resolveTerm(pod, spec) })
+}
+
+func (v *View) resolveTerm(pod *corev1.Pod, spec *corev1.PodAffinityTerm) *term {
 	if len(spec.MatchLabelKeys)+len(spec.MismatchLabelKeys) > 0 {
 		merged := *spec
 		merged.LabelSelector = withLabelKeys(merged.LabelSelector, pod, metav1.LabelSelectorOpIn, spec.MatchLabelKeys)
@@ -79,7 +98,7 @@ func (v *View) exceptionOf(pod *corev1.Pod, spec *corev1.PodAffinityTerm) *excep
 			changed := spec.DeepCopy()
 			changed.MatchLabelKeys, changed.MismatchLabelKeys = nil, nil
 			changed.LabelSelector.MatchExpressions = slices.Replace(changed.LabelSelector.MatchExpressions, i, i+1, with...)
-			return v.termOf(pod, changed)
+			return v.resolveTerm(pod, changed)
 		}
 		r.Operator = metav1.LabelSelectorOpIn
 		return &exception{key: r.Key, values: r.Values, broad: replacing(), spared: replacing(r)}

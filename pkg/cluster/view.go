@@ -55,6 +55,7 @@ type lazyIndexes struct {
 	tenants           map[string]*tenant
 	quotas            map[string][]*corev1.ResourceQuota
 	terms             map[termKey]*term
+	termsBySource     map[termSource]*term
 	termLists         map[termList]*termList
 	affinities        map[*termList][]*tally
 	repellers         *termIndex

@@ -1,6 +1,8 @@
 package kubevirtevictor
 
 import (
+	"slices"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 	"github.com/evenkeel-io/descheduler/pkg/framework/consent"
@@ -18,7 +20,7 @@ func (e *evictor) ScoreDestination(c *framework.Cycle, pod *cluster.Pod, to *clu
 	return score
 }
 
-// protectedNodes holds the nodes that run a protected VM, in one cycle.
+// protectedNodes says, of each node that was asked about in a cycle, whether it runs a protected VM.
 type protectedNodes map[*cluster.Node]bool
 
 // disturbs reports whether a workload that is not known to be idle would join a protected VM on a node.
@@ -26,13 +28,13 @@ func (p *protectedNodes) disturbs(c *framework.Cycle, pod *cluster.Pod, to *clus
 	view := c.View()
 	if *p == nil {
 		*p = protectedNodes{}
-		for _, vm := range view.VMs() {
-			if launcher := vm.Pod(); launcher != nil && consent.Protected(launcher) {
-				(*p)[launcher.Node()] = true
-			}
-		}
 	}
-	if !(*p)[to] {
+	protected, known := (*p)[to]
+	if !known {
+		protected = slices.ContainsFunc(to.Pods(), func(other *cluster.Pod) bool { return consent.Protected(other) && other.VM().Pod() == other })
+		(*p)[to] = protected
+	}
+	if !protected {
 		return false
 	}
 	for _, load := range view.Snapshot().Loads {

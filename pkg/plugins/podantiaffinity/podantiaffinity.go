@@ -30,7 +30,7 @@ func (plugin) Needs() cluster.Needs { return cluster.Needs{Fields: cluster.CoreF
 func (s plugin) Deschedule(_ context.Context, c *framework.Cycle) error {
 	strategy.Relocate(c, func(pod *cluster.Pod) bool {
 		return pod.Affinity() != nil && len(strategy.ConstraintsOf(pod).PodAntiAffinity) > 0 &&
-			s.inScope(pod) && strategy.Breaks(c.View(), pod, cluster.PodAntiAffinity)
+			s.inScope(pod) && c.View().BreaksAntiAffinity(pod)
 	}, "its anti-affinity rules out a neighbour")
 	return nil
 }
