@@ -60,7 +60,9 @@ type node struct {
 	tier *tier
 	// relieving is set on a node whose relief has begun, and due on one that is to be relieved in this cycle.
 	relieving, due bool
-	reasons        []cluster.Reason
+	// refill is set on a node that is among the underused receivers.
+	refill  bool
+	reasons []cluster.Reason
 }
 
 // newModel builds the model at a time, from the reading that pick takes of each node.

@@ -34,6 +34,7 @@ func (b *balancer) findReceivers() {
 	slices.SortStableFunc(b.receivers.all, func(x, y *node) int { return cmp.Compare(excesses[x], excesses[y]) })
 	for _, n := range b.receivers.all {
 		if b.byHistory && !b.awaitsHistory() && !n.losing && b.underused(n, 0) {
+			n.refill = true
 			b.receivers.underused = append(b.receivers.underused, n)
 		}
 		if n.class == cluster.Cold {
@@ -119,7 +120,7 @@ func (b *balancer) destinationByGain(move framework.Move) (found framework.Place
 	leaving, from := b.last.leaving, b.byNode[move.Pod.Node()]
 	onlyRefills := b.onlyRefills(from)
 	eligible := func(n *node) bool {
-		return n != nil && n != from && !n.blind && (!onlyRefills || b.underused(n, -comfort))
+		return n != nil && n != from && !n.blind && (!onlyRefills || n.refill && !b.refilled(n))
 	}
 	var uneven *node
 	worthwhile := func(n *node) bool {
@@ -135,7 +136,7 @@ func (b *balancer) destinationByGain(move framework.Move) (found framework.Place
 		return true
 	}
 	futile := 0
-	found = b.place(move, func(node *cluster.Node) bool {
+	serves := func(node *cluster.Node) bool {
 		n := b.byNode[node]
 		if futile >= mostFutile || !eligible(n) {
 			return false
@@ -145,7 +146,11 @@ func (b *balancer) destinationByGain(move framework.Move) (found framework.Place
 			futile++
 		}
 		return ok
-	})
+	}
+	// Only a few nodes are to be refilled. If none of them will do, a search of the whole cluster is spared.
+	if !onlyRefills || slices.ContainsFunc(b.receivers.underused, func(n *node) bool { return eligible(n) && worthwhile(n) && b.c.View().Fits(move.Pod, n.Node) }) {
+		found = b.place(move, serves)
+	}
 	if found.To != nil {
 		return found, nil
 	}
@@ -163,8 +168,27 @@ func (b *balancer) destinationByGain(move framework.Move) (found framework.Place
 
 // refills reports whether a node has load to spare for a peer that is still underused.
 func (b *balancer) refills(n *node) bool {
-	return len(b.receivers.underused) > 0 && !n.blind && !n.gaining && !b.belowMean(n) &&
-		slices.ContainsFunc(b.receivers.underused, func(u *node) bool { return slices.Contains(u.peerOf, n.peers) && b.underused(u, -comfort) })
+	r := &b.receivers
+	if len(r.underused) == 0 || n.blind || n.gaining || b.belowMean(n) {
+		return false
+	}
+	for i := 0; i < len(r.underused); {
+		switch u := r.underused[i]; {
+		case b.refilled(u):
+			u.refill = false
+			r.underused = slices.Delete(r.underused, i, i+1)
+		case slices.Contains(u.peerOf, n.peers):
+			return true
+		default:
+			i++
+		}
+	}
+	return false
+}
+
+// refilled reports whether a node that was underused now lacks too little to pay for a move.
+func (b *balancer) refilled(n *node) bool {
+	return !b.underused(n, -comfort) || b.unevenness(n, nil, 0) <= b.price(1, n)
 }
 
 // whyNowhere explains the failure of destination.
