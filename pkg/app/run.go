@@ -18,6 +18,7 @@ import (
 	"github.com/evenkeel-io/descheduler/internal/report/serve"
 	"github.com/evenkeel-io/descheduler/internal/report/tracing"
 	"github.com/evenkeel-io/descheduler/internal/report/web"
+	"github.com/evenkeel-io/descheduler/internal/run/heap"
 	"github.com/evenkeel-io/descheduler/internal/run/lease"
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
 	"github.com/evenkeel-io/descheduler/internal/run/reload"
@@ -69,6 +70,7 @@ func (r *run) run(ctx context.Context) error {
 		return err
 	}
 	r.logger.Info("Starting", "version", release.Info().GitVersion, "server", options.REST.Host)
+	heap.LimitGrowth()
 	if _, err := memlimit.Set(); err != nil {
 		r.logger.V(2).Info("No memory limit could be taken from the cgroup", "err", err)
 	}

@@ -122,8 +122,8 @@ type contender struct {
 	metrics string
 }
 
-// start gives either binary the same rights, policy and flags.
-func start(ctx context.Context, cp *controlplane.ControlPlane, dir, name, binary string, interval time.Duration) (*contender, error) {
+// start gives either binary the same rights, policy and flags. Any flags that are given take the place of the policy.
+func start(ctx context.Context, cp *controlplane.ControlPlane, dir, name, binary string, interval time.Duration, flags ...string) (*contender, error) {
 	c := &contender{cp: cp, account: controlplane.Account{Namespace: metav1.NamespaceDefault, Name: name}, policy: filepath.Join(dir, name+".yaml")}
 	named := metav1.ObjectMeta{Name: name}
 	if _, err := cp.Kube.CoreV1().ServiceAccounts(c.account.Namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: named}, metav1.CreateOptions{}); err != nil {
@@ -153,12 +153,15 @@ func start(ctx context.Context, cp *controlplane.ControlPlane, dir, name, binary
 	if c.client, err = rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: cp.Identity.CertPEM}}); err != nil {
 		return nil, err
 	}
+	if len(flags) == 0 {
+		flags = []string{"--policy-config-file=" + c.policy}
+	}
 	c.metrics, c.started = "https://"+process.Loopback(port)+"/metrics", time.Now()
-	c.Process, err = process.Command{Program: binary, Log: filepath.Join(dir, name+".log"), Args: []string{
-		"--kubeconfig=" + kubeconfig, "--policy-config-file=" + c.policy, "--descheduling-interval=" + interval.String(),
+	c.Process, err = process.Command{Program: binary, Log: filepath.Join(dir, name+".log"), Args: append(flags,
+		"--kubeconfig="+kubeconfig, "--descheduling-interval="+interval.String(),
 		"--client-connection-qps=500", "--client-connection-burst=1000",
-		"--bind-address=127.0.0.1", "--secure-port=" + strconv.Itoa(port), "--tls-cert-file=" + cert, "--tls-private-key-file=" + key,
-	}}.Start()
+		"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(port), "--tls-cert-file="+cert, "--tls-private-key-file="+key,
+	)}.Start()
 	return c, err
 }
 
@@ -214,14 +217,22 @@ func (c *contender) scrape(ctx context.Context) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
+// memory returns the most bytes that were resident, and those that are now.
+func (c *contender) memory() (peak, now float64, _ error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID()))
+	if err != nil {
+		return 0, 0, fmt.Errorf("reading its memory, which needs Linux: %w", err)
+	}
+	return 1024 * number(peakSize, status), 1024 * number(presentSize, status), nil
+}
+
 // finish adds the memory, and the requests that some cycles have made since a time.
 func (c *contender) finish(f *figures, since time.Time, cycles int) error {
 	time.Sleep(settle)
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID()))
-	if err != nil {
-		return fmt.Errorf("reading its memory, which needs Linux: %w", err)
+	var err error
+	if f.peak, f.steady, err = c.memory(); err != nil {
+		return err
 	}
-	f.peak, f.steady = 1024*number(peakSize, status), 1024*number(presentSize, status)
 	requests, err := c.cp.Requests(c.account)
 	if err != nil {
 		return err

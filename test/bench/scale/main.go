@@ -17,6 +17,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-io/descheduler/test/bench/scale/synthetic"
 	"github.com/evenkeel-io/descheduler/test/rig/controlplane"
 	"github.com/evenkeel-io/descheduler/test/rig/process"
 )
@@ -25,6 +26,7 @@ var (
 	nodes          = flag.Int("nodes", 1000, "size of the cluster, which has 30 pods a node")
 	ourBinary      = flag.String("ours", "bin/descheduler", "our binary")
 	upstreamBinary = flag.String("upstream", "", "upstream's binary; without it only ours is measured")
+	withVMs        = flag.Bool("vms", false, "measure only our binary, with ten VMs a node, their readings and their history")
 	patience       = flag.Duration("timeout", time.Hour, "longest time for the whole run")
 )
 
@@ -48,10 +50,14 @@ func compare(dir string) error {
 	ctx, cancel := context.WithTimeout(ctx, *patience)
 	defer cancel()
 
-	log.Printf("Starting an API server with %d nodes and %d pods", *nodes, 30**nodes)
+	objects := synthetic.Pods(*nodes)
+	if *withVMs {
+		objects = synthetic.VMs(*nodes)
+	}
+	log.Printf("Starting an API server with %d nodes", *nodes)
 	cp, err := controlplane.Start(ctx, dir, controlplane.Options{
 		NoScheduler: true, NoControllerManager: true,
-		FillEtcd: func(ctx context.Context, endpoint string) error { return fill(ctx, endpoint, *nodes) },
+		FillEtcd: func(ctx context.Context, endpoint string) error { return fill(ctx, endpoint, objects) },
 	})
 	if err != nil {
 		return err
@@ -68,6 +74,13 @@ func compare(dir string) error {
 		return err
 	}
 
+	if *withVMs {
+		t, err := measureVMs(ctx, cp, dir)
+		if err == nil {
+			fmt.Print(t)
+		}
+		return err
+	}
 	floor, err := measureFloor(ctx, cp.Config)
 	if err != nil {
 		return fmt.Errorf("the floor: %w", err)

@@ -54,7 +54,7 @@ func (s *StandIn) RemoveKubeVirt(ctx context.Context) error {
 		&admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: validatorName}},
 		&admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: mutatorName}},
 	}
-	for _, crd := range definitions(Release{}) {
+	for _, crd := range Definitions(Release{}) {
 		objects = append(objects, crd)
 	}
 	return process.Until(ctx, func(ctx context.Context) (left error) {
@@ -67,7 +67,8 @@ func (s *StandIn) RemoveKubeVirt(ctx context.Context) error {
 	})
 }
 
-func definitions(release Release) []*apiextensionsv1.CustomResourceDefinition {
+// Definitions returns the CRDs of a release.
+func Definitions(release Release) []*apiextensionsv1.CustomResourceDefinition {
 	type props = apiextensionsv1.JSONSchemaProps
 	anything, text := props{Type: "object", XPreserveUnknownFields: new(true)}, props{Type: "string"}
 	migrationSpec := props{
@@ -109,7 +110,7 @@ func definitions(release Release) []*apiextensionsv1.CustomResourceDefinition {
 
 // defineResources keeps definitions that are already right: the API server holds back writes to a new one for seconds.
 func (s *StandIn) defineResources(ctx context.Context, release Release) error {
-	for _, want := range definitions(release) {
+	for _, want := range Definitions(release) {
 		have := want.DeepCopy()
 		err := s.create(ctx, have)
 		if err == nil && !equality.Semantic.DeepEqual(have.Spec.Versions, want.Spec.Versions) {
