@@ -33,7 +33,7 @@ func (w *World) runEvents() {
 }
 
 func (w *World) setDown(h *host, down bool) {
-	h.down = down
+	h.down, w.restartView = down, nil
 	h.edit(func(node *corev1.Node) {
 		ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
 		if down {

@@ -49,6 +49,7 @@ func (w *World) uid() types.UID {
 
 // begin admits a migration object.
 func (w *World) begin(g *guest, object *kubevirtv1.VirtualMachineInstanceMigration) {
+	w.restartView = nil
 	object.UID, object.CreationTimestamp = w.uid(), metav1.NewTime(w.now())
 	object.Status.Phase = kubevirtv1.MigrationPending
 	g.moving = &migration{guest: g, object: object}
@@ -67,6 +68,7 @@ func (m *migration) edit(change func(*kubevirtv1.VirtualMachineInstanceMigration
 
 // runKubeVirt plays the evacuation and migration controllers, and the scheduler, for one tick.
 func (w *World) runKubeVirt() {
+	w.restartView = nil
 	for _, m := range slices.Clone(w.flights) {
 		switch {
 		case m.to != nil && m.to.down:
@@ -91,6 +93,7 @@ func (w *World) runKubeVirt() {
 			outbound[m.guest.host]++
 		}
 	}
+	var waiting []*migration
 	for _, m := range w.flights {
 		if m.target == nil && slots < parallelPerCluster && outbound[m.guest.host] < parallelPerNode {
 			slots++
@@ -98,9 +101,25 @@ func (w *World) runKubeVirt() {
 			w.createTarget(m)
 		}
 		if m.target != nil && m.to == nil {
-			w.scheduleTarget(m)
+			waiting = append(waiting, m)
 		}
 	}
+	if len(waiting) > 0 {
+		view := w.viewWithout(waiting)
+		for _, m := range waiting {
+			w.scheduleTarget(view, m)
+		}
+	}
+}
+
+// viewWithout returns the cluster as if some migrations had not begun, since they have taken no room yet.
+func (w *World) viewWithout(migrations []*migration) *cluster.View {
+	for _, m := range migrations {
+		g, objects := m.guest, m.guest.migrations
+		g.moving, g.migrations = nil, nil
+		defer func() { g.moving, g.migrations = m, objects }()
+	}
+	return cluster.NewView(w.snapshot())
 }
 
 func (w *World) createTarget(m *migration) {
@@ -119,9 +138,9 @@ func (w *World) createTarget(m *migration) {
 	m.edit(func(o *kubevirtv1.VirtualMachineInstanceMigration) { o.Status.Phase = kubevirtv1.MigrationScheduling })
 }
 
-func (w *World) scheduleTarget(m *migration) {
+func (w *World) scheduleTarget(view *cluster.View, m *migration) {
 	g := m.guest
-	if m.to = w.schedule(g, m.target.Spec.NodeSelector, g.host); m.to == nil {
+	if m.to = w.schedule(view, g, m.target.Spec.NodeSelector, g.host); m.to == nil {
 		return
 	}
 	m.target = m.target.DeepCopy()
@@ -138,6 +157,7 @@ func (w *World) scheduleTarget(m *migration) {
 
 // finish ends a migration. On failure the VM stays on its source.
 func (w *World) finish(m *migration, succeeded bool) {
+	w.restartView = nil
 	g := m.guest
 	if m.to != nil {
 		g.editVMI(func(vmi *kubevirtv1.VirtualMachineInstance) {
@@ -184,12 +204,8 @@ func (w *World) successor(old *corev1.Pod) *corev1.Pod {
 
 // schedule picks a node as the scheduler would: of those that fit, the one with
 // the fewest PreferNoSchedule taints, and then the least requested. It may find none.
-func (w *World) schedule(g *guest, selector map[string]string, not *host) *host {
-	// The guest is judged as if at rest, since its own migration has taken no room yet.
-	moving, migrations := g.moving, g.migrations
-	g.moving, g.migrations = nil, nil
-	view := cluster.NewView(w.snapshot())
-	g.moving, g.migrations = moving, migrations
+// The guest then takes room there in the view, so that one view serves many.
+func (w *World) schedule(view *cluster.View, g *guest, selector map[string]string, not *host) *host {
 	pod := view.Pod(g.pod.Namespace, g.pod.Name)
 
 	var best *host
@@ -212,6 +228,9 @@ func (w *World) schedule(g *guest, selector map[string]string, not *host) *host 
 			best, least = h, rank
 		}
 	}
+	if best != nil {
+		view.Assume(pod, view.Node(best.name), g.moving != nil)
+	}
 	return best
 }
 
@@ -233,7 +252,10 @@ func (w *World) restart(g *guest) {
 	if g.vmi != nil && g.vmi.Spec.NodeSelector[corev1.LabelHostname] == "" {
 		delete(pod.Spec.NodeSelector, corev1.LabelHostname)
 	}
-	to := w.schedule(g, pod.Spec.NodeSelector, nil)
+	if w.restartView == nil || w.restartView.Pod(g.pod.Namespace, g.pod.Name) == nil {
+		w.restartView = cluster.NewView(w.snapshot())
+	}
+	to := w.schedule(w.restartView, g, pod.Spec.NodeSelector, nil)
 	if to == nil || len(pod.OwnerReferences) == 0 {
 		w.remove(g)
 		return

@@ -50,7 +50,9 @@ type World struct {
 	flights []*migration
 	// marked holds the VMs that an eviction has marked for evacuation.
 	marked []*guest
-	judge  judge
+	// restartView serves a run of restarts. Any other change to the cluster sets it to nil.
+	restartView *cluster.View
+	judge       judge
 }
 
 // host is a node.
@@ -128,6 +130,7 @@ func (w *World) addGuest(g *guest) {
 
 // remove takes a guest out of the cluster for good.
 func (w *World) remove(g *guest) {
+	w.restartView = nil
 	if g.moving != nil {
 		w.finish(g.moving, false)
 	}
