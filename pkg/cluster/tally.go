@@ -178,9 +178,14 @@ func (q *question) blockerName(b *exclusion, d domain) string {
 		}
 	}
 	for _, pods := range lists {
-		if i := slices.IndexFunc(pods, blocks); i >= 0 {
-			return pods[i].String()
+		i := slices.IndexFunc(pods, blocks)
+		if i < 0 {
+			continue
 		}
+		if vm := pods[i].vm; vm != nil {
+			return "VM " + vm.Namespace + "/" + vm.Name
+		}
+		return pods[i].String()
 	}
 	return ""
 }

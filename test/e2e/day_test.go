@@ -40,20 +40,20 @@ func TestAnAdministratorsDay(t *testing.T) {
 	d.refillItAfterAPause()
 	d.moveAManualVM()
 
-	want := migrationsIn(d.Cluster)
 	d.Eventually(func() error {
-		if got := movesIn(t, d.command(0, "", "history", "-o", "json")); !slices.Equal(got, want) {
+		got, want := movesIn(t, d.command(0, "", "history", "-o", "json")), migrationsIn(d.Cluster)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("the history lists %q, and the migrations were %q", got, want)
 		}
 		return nil
 	})
 	history := d.command(0, "", "history", "--all")
-	for _, why := range []string{"a required rule is broken", "node-1 is being evacuated", "is hot"} {
+	for _, why := range []string{"keeps it from VM default/db-a", "node-1 is being evacuated", "is hot"} {
 		if !strings.Contains(history, why) {
 			t.Errorf("the history does not say %q:\n%s", why, history)
 		}
 	}
-	if ledger := d.Ledger(); len(ledger.Stopped) > 0 || len(d.Placement()) != 12 || len(want) != len(ledger.Migrations) || ledger.PeakFromOneNode > 2 {
+	if ledger := d.Ledger(); len(ledger.Stopped) > 0 || len(d.Placement()) != 12 || len(ledger.With(standin.Failed)) > 0 || ledger.PeakFromOneNode > 2 {
 		t.Errorf("stopped are %v, and running %v, after at most %d migrations off one node", ledger.Stopped, d.Placement(), ledger.PeakFromOneNode)
 	}
 }
@@ -165,5 +165,4 @@ func (d *day) moveAManualVM() {
 	}
 	plan := saved(d.t, "manual.json", d.command(0, "", "plan", d.policyFlag(), "--profiles=rules", "-o", "json"))
 	d.command(0, "done +vm default/billing: on node-1", "apply", plan)
-	d.Await("all migrations have ended", func() bool { return len(d.Ledger().With(standin.Unfinished)) == 0 })
 }
