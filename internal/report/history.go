@@ -76,7 +76,7 @@ func Judge(m cluster.PastMove) (_ Helped, why string) {
 	case m.VM == "" && m.Landed == "":
 		return HelpedUnknown, "no replacement has been seen"
 	case m.VM != "" && m.Gain > 0:
-		return HelpedUnknown, "its load was not read both before and after"
+		return HelpedUnknown, "its load has not been read on both nodes"
 	}
 	return HelpedYes, fmt.Sprintf("it left %s", m.From)
 }

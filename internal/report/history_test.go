@@ -19,7 +19,7 @@ func TestAMoveIsJudgedByItsOwnWorkload(t *testing.T) {
 		"yes: it took 0.0 cores and 8.0 GiB off a":                                           {Before: load(0.02, 0), After: load(0, 0)},
 		"no: its wait for CPU rose from 0% to 25%":                                           {Before: load(4, 0), After: load(3, 1)},
 		"no: its use fell from 4.0 to 1.0 cores by itself":                                   {Before: load(4, 0), After: load(1, 0)},
-		"unknown: its load was not read both before and after":                               nil,
+		"unknown: its load has not been read on both nodes":                                  nil,
 	} {
 		helped, why := report.Judge(cluster.PastMove{MoveRef: cluster.MoveRef{VM: "db", From: "a", Gain: 10}, State: cluster.Succeeded, Landed: "b", Effect: effect})
 		if got := string(helped) + ": " + why; got != want {

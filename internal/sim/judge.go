@@ -102,6 +102,7 @@ func (j *judge) planned(plan *framework.Plan) {
 		j.summary.PlanChanges++
 	}
 	j.result.LastPlan = plan
+	j.explainHeat(plan)
 	j.summary.PluginFailures += len(plan.Failures)
 	for _, move := range plan.Moves {
 		j.plans[move.Namespace+"/"+move.Pod] = move

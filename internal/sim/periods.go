@@ -1,6 +1,13 @@
 package sim
 
-import "time"
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/evenkeel-io/descheduler/pkg/cluster"
+	"github.com/evenkeel-io/descheduler/pkg/framework"
+)
 
 // State is something that can be true of a node for a while.
 type State string
@@ -27,6 +34,8 @@ type Period struct {
 	From, To time.Duration
 	// Open is set if the run ended first.
 	Open bool
+	// Why is the planner's last reason, in that time, for not relieving a Hot node.
+	Why string
 }
 
 type periodKey struct {
@@ -55,5 +64,32 @@ func (j *judge) track(w *World, h *host, state State, holds bool) {
 	case holds:
 		j.openPeriods[key] = len(j.result.Periods)
 		j.result.Periods = append(j.result.Periods, Period{Node: h.name, State: state, From: w.elapsed, To: w.elapsed, Open: true})
+	}
+}
+
+// explainHeat keeps a plan's reasons with the periods of heat that are open.
+func (j *judge) explainHeat(plan *framework.Plan) {
+	unexplained := map[string]*Period{}
+	for key, i := range j.openPeriods {
+		if key.state == Hot {
+			unexplained[key.host.name] = &j.result.Periods[i]
+		}
+	}
+	explain := func(node string, reasons []cluster.Reason, prefix ...string) {
+		if period := unexplained[node]; period != nil && len(reasons) > 0 {
+			period.Why = strings.Join(append(prefix, reasons[0].String()), ": ")
+			delete(unexplained, node)
+		}
+	}
+	for _, move := range plan.Moves {
+		if move.Hold != nil {
+			explain(move.From, []cluster.Reason{*move.Hold})
+		}
+	}
+	for _, a := range plan.Nodes {
+		explain(a.Node, a.Reasons)
+	}
+	for _, stay := range plan.Stays {
+		explain(stay.Node, stay.Reasons, cmp.Or(stay.VM, stay.Pod))
 	}
 }

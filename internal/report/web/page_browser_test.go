@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	corev1 "k8s.io/api/core/v1"
+	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/report/reporttest"
 	"github.com/evenkeel-io/descheduler/internal/run/loop"
@@ -72,10 +73,15 @@ func TestThePageRefreshesItselfAndSaysWhenItCannot(t *testing.T) {
 
 func TestMarkupFromTheClusterStaysTextOnThePage(t *testing.T) {
 	tab, live := newTab(t), listen(t)
-	live.Show(t.Context(), cycleOf(t, reporttest.Poison(reporttest.Cluster(3))))
+	c := reporttest.Poison(reporttest.Cluster(3))
+	c.History.Pause = &cluster.Pause{Reason: reporttest.Hostile}
+	cycle := cycleOf(t, c)
+	cycle.Log.Moves[1].Detail = reporttest.Hostile
+	live.Show(t.Context(), cycle)
 	tab.open(live.URL()+"#kind=vm&namespace=default&name=vm-1-6", 1280)
-	tab.staysText("#nodes")
-	tab.staysText("#explanation .verdict")
+	for _, selector := range []string{"#nodes", "#explanation .verdict", "#banners", "#plan", "#record"} {
+		tab.staysText(selector)
+	}
 }
 
 func about(kind, name string) string { return "#kind=" + kind + "&namespace=default&name=" + name }
@@ -99,6 +105,23 @@ func TestInDryRunAMoveOnlyWouldHappen(t *testing.T) {
 	tab.awaitText("#explanation .verdict", "It would move from node-1")
 	tab.awaitText("#explanation", "--dry-run")
 	tab.awaitText("#mode", "dry run")
+}
+
+func TestInDryRunWhatWouldKeepAVMAnywayIsTheReason(t *testing.T) {
+	c := cycleUnder(t, reporttest.Cluster(3), strings.Replace(reporttest.Policy, "useDeviation", "numberOfNodes: 2\n          useDeviation", 1))
+	c.Config.DryRun = true
+	tab, _ := watch(t, c, 1280, about("vm", "vm-1-1"))
+	tab.awaitText("#explanation", "Lower numberOfNodes")
+	tab.lacksText("#explanation .verdict", "dry run")
+}
+
+func TestAPendingVMIsExplainedNodeByNode(t *testing.T) {
+	c := reporttest.Cluster(3)
+	vm := c.AddVM("large", "", frameworktest.Requesting("64", "2Gi"))
+	vm.VMI.Status.Phase, vm.Pod.Status.Phase = kubevirtv1.Scheduling, corev1.PodPending
+	tab, _ := watch(t, cycleOf(t, c), 1280, about("vm", "large"))
+	tab.awaitText("#explanation .verdict", "It is Pending")
+	tab.awaitCount(`[data-key="explain Where could it start?"] tbody tr`, 3)
 }
 
 func TestOutsideAWindowTheWindowIsTheReasonAndNoLimitIs(t *testing.T) {
@@ -229,8 +252,9 @@ func TestAProcessThatAnswersButEndsNoCycleIsStale(t *testing.T) {
 	t.Parallel()
 	c := cycleOf(t, reporttest.Cluster(3))
 	c.Config.Interval = time.Second
-	tab, _ := watch(t, c, 1280, "")
+	tab, _ := watch(t, c, 390, "")
 	tab.awaitStale("none has ended")
+	tab.shoot("page-3-stale-phone")
 }
 
 func TestSearchSaysWhenItIsCutAndFollowsTheArrowKeys(t *testing.T) {

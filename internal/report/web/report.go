@@ -60,6 +60,7 @@ type period struct {
 	From  float64   `json:"from"`
 	To    float64   `json:"to"`
 	Open  bool      `json:"open,omitempty"`
+	Why   string    `json:"why,omitempty"`
 }
 
 type nodeState struct {
@@ -130,7 +131,7 @@ func simulationOf(r *sim.Result) simulation {
 	}
 	for _, p := range r.Periods {
 		t := tracks[p.Node]
-		t.Periods = append(t.Periods, period{State: p.State, From: p.From.Seconds(), To: p.To.Seconds(), Open: p.Open})
+		t.Periods = append(t.Periods, period{State: p.State, From: p.From.Seconds(), To: p.To.Seconds(), Open: p.Open, Why: p.Why})
 	}
 	for _, m := range r.Moves {
 		s.Moves = append(s.Moves, simulatedMove{

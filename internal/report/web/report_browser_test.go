@@ -142,6 +142,29 @@ func TestTheReportShowsWhenANodeWasContended(t *testing.T) {
 	tab.awaitText("#story .verdict", "Every node is contended at the end")
 }
 
+func TestTheReportSaysWhyHeatWasLeftAlone(t *testing.T) {
+	scenario, err := sim.Read("calm.yaml", []byte(`
+apiVersion: evenkeel.io/v1alpha1
+kind: Scenario
+name: calm
+duration: 1h
+history: 168h
+loadProfile: CPUUsage
+nodes: [{name: node, count: 3, cores: 32, memory: 256Gi}]
+vms:
+  - {name: vm, perNode: 4, cores: {min: 4}, memoryPerCore: 1Gi, busy: {min: 0.2}}
+  - {name: batch, nodes: [node-1], perNode: 4, cores: {min: 3}, memoryPerCore: 1Gi, busy: {min: 0.02}, daily: [{from: 10m, for: 30m, busy: {min: 0.9}}]}`))
+	tab := newTab(t)
+	tab.must(err)
+	world, err := sim.Build(scenario, 1)
+	tab.must(err)
+	result, err := world.Run(t.Context(), frameworktest.Planner(t, plugins.Builtin(), byHistory))
+	tab.must(err)
+	tab.open(tab.reportOf(result), 1280)
+	tab.awaitText("#story tbody tr", "node-1 hot for 30m, and left alone")
+	tab.awaitText("#story tbody tr", "and has room")
+}
+
 func TestAReplayIsShownBesideNoBalancing(t *testing.T) {
 	// On the two nights that are replayed, 12 of a node's 10 cores are wanted for an hour.
 	c := frameworktest.NewCluster("a", "b")

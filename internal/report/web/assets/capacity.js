@@ -7,7 +7,7 @@ const lossOf = ({lose}) => /^\d+$/.test(lose) ? count(Number(lose), 'node') : lo
 
 function capacityTile(capacity) {
   const {stranded} = capacity.losses[0];
-  const hint = stranded ? `${count(stranded, 'workload')} would have no node` : capacity.sampled ? 'in each case that was tried' : 'every workload would restart';
+  const hint = stranded ? `${count(stranded, 'workload')} would have no node` : capacity.sampled ? 'in each case that was tried' : 'all would find a node';
   return tile(`Can lose ${lossOf(capacity)}`, capacity.bearable ? 'Yes' : 'No', hint, capacity.bearable ? 'warm' : 'hot');
 }
 
@@ -30,7 +30,8 @@ function drawCapacity(capacity) {
   const {losses, stranded, spare, historyHours} = capacity;
   const basis = !losses[0].used ? 'requests' : historyHours ? `the peak CPU of the last ${span(3600 * historyHours)}` : 'present use';
   section('capacity', title('Capacity', [`the load on the nodes that remain, by ${basis}, as of `, clock(capacity.time), ' ago']),
-    h('p', {class: 'verdict'}, capacity.verdict, spare.length > 0 && ` It still could with ${some(spare)} switched off.`),
+    h('p', {class: 'verdict'}, capacity.verdict),
+    spare.length > 0 && h('p', {}, `It could bear such a loss even with ${some(spare)} emptied and switched off.`),
     table('losses', lossColumns, losses, {keyOf: loss => loss.name, first: 3}),
     stranded.length > 0 && [h('h3', {}, `Without a node if ${losses[0].name} is lost`), table('stranded', strandedColumns, stranded, {keyOf: addressOf, first: 5})],
     capacity.notes?.map(note => h('div', {class: 'small'}, reasonLine(note.reason))));

@@ -141,7 +141,7 @@ function draw() {
 
 function drawHeader() {
   const stale = staleness(), {status} = feed;
-  fill(byId('mode'), stale ? chip('stale', 'hot') : status && chip(...modes[status.mode]));
+  fill(byId('mode'), stale ? chip('stale', 'hot') : status ? chip(...modes[status.mode]) : chip('connecting'));
   fill(byId('age'), status?.plan && `last cycle ${span(cycleAge())} ago`);
   section('stale', stale && banner('hot', stale));
   document.body.classList.toggle('stale', !!stale);
@@ -156,6 +156,7 @@ async function refresh() {
   drawHeader();
 }
 
+drawHeader();
 refresh();
 setInterval(refresh, pollMillis);
 document.addEventListener('visibilitychange', refresh);

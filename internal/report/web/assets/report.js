@@ -23,6 +23,7 @@ function stretchesOf(state) {
     last.to = Math.max(last.to, p.to);
     last.open ||= p.open;
     last.nodes.add(p.node);
+    last.why ??= p.why && `${p.node}: ${p.why}`;
   }
   return stretches;
 }
@@ -40,9 +41,11 @@ const events = (() => {
     .sort((a, b) => a.at - b.at);
 })();
 
-function stretchLine({state, from, to, open, nodes}) {
+function stretchLine({state, from, to, open, nodes, why}) {
   const moves = run.moves.filter(m => m.start >= from && m.start <= to && nodes.has(m.from)).length;
-  return `${some([...nodes])} ${state} ${open ? 'until the end' : `for ${span(to - from)}`}, with ${count(moves, 'move')} off ${nodes.size > 1 ? 'them' : 'it'}`;
+  const line = `${some([...nodes])} ${state} ${open ? 'until the end' : `for ${span(to - from)}`}`;
+  if (moves) return `${line}, with ${count(moves, 'move')} off ${nodes.size > 1 ? 'them' : 'it'}`;
+  return [`${line}, and left alone`, why && h('div', {class: 'muted small'}, why)];
 }
 
 function heatSummary() {
