@@ -76,8 +76,8 @@ func drawReport(binary string) error {
 	if err := browser.Open(ctx, "file://"+page, 1100, "light"); err != nil {
 		return err
 	}
-	// The picture ends above the tables.
-	height, err := chromedp.Run(ctx, chromedp.Evaluate[int64]("document.getElementById('nodes').offsetTop"))
+	// The picture ends with the last chart of time.
+	height, err := chromedp.Run(ctx, chromedp.Evaluate[int64]("document.getElementById('before').offsetTop"))
 	if err == nil {
 		err = chromedp.Do(ctx, chromedp.EmulateViewport(1100, height))
 	}

@@ -116,7 +116,7 @@ func (x Explainer) whyPickedStays(e *Explanation) (why string, obstacles []clust
 	}
 	obstacles = append(codesOf(reasons), e.destinationObstacles()...)
 	if first.BreaksRule() && len(first.Reasons) > 1 {
-		return fmt.Sprintf(", where a rule stays broken: %s. %s", reasons[0], sentence(reasons[1])), obstacles
+		return fmt.Sprintf(", where a rule stays broken: %s. %s", reasons[0], sentence(reasons[1].String())), obstacles
 	}
 	return fmt.Sprintf(", though %s would move it: %s.", first.Plugin, reasons[0]), obstacles
 }
@@ -224,22 +224,21 @@ func (n Node) describeLoad() string {
 	if n.Forecast == nil {
 		return fmt.Sprintf("It is %s, at %s.", n.Class, against)
 	}
-	grounds := fmt.Sprintf("Its workloads want %.0f%% of its CPU now.", n.Forecast.Present)
-	if i := slices.IndexFunc(n.Blockers, func(b Blocker) bool { return b.Code == codeContention }); i >= 0 {
-		grounds = sentence(cluster.Because(codeContention, "%s", n.Blockers[i].Message))
-	} else if len(n.Remarks) > 0 {
-		grounds = sentence(n.Remarks[0])
-	}
-	measure := "usual use of CPU"
+	score := fmt.Sprintf("Its usual use of CPU is %s.", against)
 	if s.Resource == corev1.ResourceMemory {
-		measure = "use of memory"
+		score = fmt.Sprintf("Its use of memory is %s.", against)
 	}
-	return fmt.Sprintf("It is %s. %s Its %s is %s.", n.Class, grounds, measure, against)
+	if i := slices.IndexFunc(n.Blockers, func(b Blocker) bool { return b.Code == codeContention }); i >= 0 {
+		return fmt.Sprintf("It is %s. %s %s", n.Class, sentence(n.Blockers[i].Message), score)
+	}
+	if len(n.Remarks) > 0 {
+		return fmt.Sprintf("It is %s. %s %s", n.Class, sentence(n.Remarks[0].String()), score)
+	}
+	return fmt.Sprintf("It is %s. %s Its workloads want %.0f%% of its CPU now.", n.Class, score, n.Forecast.Present)
 }
 
 // sentence makes a reason stand by itself. A reason that opens with a name keeps that name's case.
-func sentence(reason cluster.Reason) string {
-	text := reason.String()
+func sentence(text string) string {
 	if first, _, _ := strings.Cut(text, " "); slices.Contains([]string{"it", "its", "no", "the"}, first) {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}

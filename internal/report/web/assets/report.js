@@ -98,14 +98,14 @@ function timeAxis(left, right, baseline) {
 const moveTick = (m, x, y1, y2) => s('line', {class: m.failed ? 'tick hot' : 'tick', x1: x(m.start), x2: x(m.start), y1, y2},
   s('title', {}, `${span(m.start)}: ${m.name} from ${m.from} to ${m.to}${m.failed ? ', failed' : ''}`));
 
-// eventMarks labels each event that there is room for. All are listed under "What happened".
+// eventMarks labels each event that there is room for, in one of two rows. All are listed under "What happened".
 function eventMarks(x, f) {
-  let free = 0;
+  const freeFrom = [0, 0];
   return events.map(e => {
-    const width = e.verb.length * 6.5, left = Math.min(x(e.at) + 3, f.right - width), fits = left >= free;
-    if (fits) free = left + width;
+    const width = e.verb.length * 6.5, left = Math.min(x(e.at) + 3, f.right - width), row = freeFrom.findIndex(free => left >= free);
+    if (row >= 0) freeFrom[row] = left + width;
     return s('g', {}, s('title', {}, `${span(e.at)}: ${e.text}`),
-      s('line', {class: 'event', x1: x(e.at), x2: x(e.at), y1: 0, y2: f.bottom}), fits && s('text', {x: left, y: 9}, e.verb));
+      s('line', {class: 'event', x1: x(e.at), x2: x(e.at), y1: row ? 14 : 0, y2: f.bottom}), row >= 0 && s('text', {x: left, y: 10 + 15 * row}, e.verb));
   });
 }
 
@@ -201,7 +201,7 @@ const against = (label, key, unit) => tile(label, `${points(run.unbalanced[key])
 fill(byId('tiles'),
   run.unbalanced ? [against('Contended', 'strained', 'node-hours'), against('Starved of CPU', 'starved', 'core-hours'), against('Usually uneven', 'uneven', 'node-hours')] : [
     tile('Hot nodes', `${whole(run.hotAtStart)} → ${whole(run.hotAtEnd)}`, `of ${count(run.nodes.length, 'node')}`, run.hotAtEnd ? 'hot' : 'warm'),
-    tile('Some node was hot for', span(lengthOf(bursts)), `of ${span(duration)} simulated`),
+    tile('Any node hot', span(lengthOf(bursts)), `of ${span(duration)} simulated`),
   ],
   tile('Migrations', whole(run.migrations), [`${whole(run.failed)} failed`, run.evictions > 0 && `; ${count(run.evictions, 'eviction')}`]),
   tile('VMs moved twice', whole(run.movedTwice), 'or more often'),
