@@ -102,7 +102,11 @@ func (r *Result) totals() []string {
 	if r.Unbalanced != nil {
 		return []string{fmt.Sprintf("Failed migrations: %d, VMs moved twice: %d, VMs stopped: %d, pods evicted: %d", s.Failed, s.MovedTwice, s.Stopped, s.Evictions)}
 	}
-	moves := fmt.Sprintf("Migrations: %d (lower bound %d), failed: %d, VMs moved twice: %d, VMs stopped: %d", s.Migrations, s.LowerBound, s.Failed, s.MovedTwice, s.Stopped)
+	moves := fmt.Sprintf("Migrations: %d", s.Migrations)
+	if s.LowerBound > 0 {
+		moves += fmt.Sprintf(" (lower bound %d)", s.LowerBound)
+	}
+	moves += fmt.Sprintf(", failed: %d, VMs moved twice: %d, VMs stopped: %d", s.Failed, s.MovedTwice, s.Stopped)
 	if s.Evictions > 0 {
 		moves += fmt.Sprintf(", pods evicted: %d", s.Evictions)
 	}

@@ -64,6 +64,7 @@ type Summary struct {
 	// Migrations counts all that were begun, Failed ones included.
 	Migrations, Failed, Evictions int
 	// LowerBound is the moves needed at the start if each hot node gave up its busiest workloads first, and any destination would do.
+	// It is 0 where none is known.
 	LowerBound int
 	// Stopped counts the VMs that an eviction shut down.
 	Stopped int

@@ -75,7 +75,11 @@ func (t truth) worstPressure() (worst float64) {
 }
 
 // LowerBound returns the moves needed if each hot node gave up its busiest workloads first, and any destination would do.
+// It is 0 where the score counts memory, since the busiest workload may then not be the one that relieves most.
 func (w *World) LowerBound() (moves int) {
+	if w.scenario.LoadProfile == cpuMemoryCombined {
+		return 0
+	}
 	demands := w.demands(usualLoad)
 	t := w.truth(demands)
 	for _, g := range slices.SortedStableFunc(slices.Values(w.guests), func(a, b *guest) int { return cmp.Compare(b.usual, a.usual) }) {
