@@ -17,9 +17,8 @@ type Cycle struct {
 	point  Point
 	// full is the verdict that told this strategy that the cycle's limit is reached.
 	full *Verdict
-	// leader is the pod whose dependents are being proposed. In a recheck, planned says where they go.
-	leader  *cluster.Pod
-	planned routes
+	// leader is the pod whose dependents are being proposed.
+	leader *cluster.Pod
 }
 
 // Now returns the snapshot's time.

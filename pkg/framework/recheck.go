@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -24,15 +26,15 @@ func (p *Planner) recheck(ctx context.Context, snapshot *cluster.Snapshot, moves
 	r, err := p.attempt(ctx, snapshot, func(r *run) error {
 		r.withoutLoad, r.freesNoRoom = true, freesNoRoom
 		r.bindPlacement()
-		followers := routes{}
+		r.followers = map[types.UID]*cluster.Node{}
 		for _, move := range moves {
 			if move.With != "" {
-				followers[move.UID] = r.view.Node(move.To)
+				r.followers[move.UID] = r.view.Node(move.To)
 			}
 		}
 		return r.guard(ctx, nil, func(context.Context) {
 			for _, move := range moves {
-				r.recheck(move, followers)
+				r.recheck(move)
 			}
 		})
 	})
@@ -53,7 +55,7 @@ func (p *Planner) StillStuck(ctx context.Context, snapshot *cluster.Snapshot, mo
 	return slices.ContainsFunc(r.plan.Cancels, func(m cluster.PastMove) bool { return m.UID == move.UID && m.Handle == move.Handle }), nil
 }
 
-func (r *run) recheck(old PlannedMove, followers routes) {
+func (r *run) recheck(old PlannedMove) {
 	if old.With != "" && slices.ContainsFunc(r.plan.Moves, func(m PlannedMove) bool { return m.UID == old.UID }) {
 		// Its leader has brought it along.
 		return
@@ -79,7 +81,7 @@ func (r *run) recheck(old PlannedMove, followers routes) {
 	case aimed && move.To == nil:
 		stale("node %s is gone", old.To)
 	default:
-		c := &Cycle{run: r, scope: s, plugin: old.Plugin, point: old.Point, planned: followers}
+		c := &Cycle{run: r, scope: s, plugin: old.Plugin, point: old.Point}
 		at := len(r.plan.Moves)
 		if claim := c.Movable(pod); len(claim.Refusals) == 0 && claim.Action != old.Action {
 			stale("it was planned as %s, and would now be %s", old.Action, claim.Action)

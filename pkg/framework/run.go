@@ -31,6 +31,8 @@ type run struct {
 	freesNoRoom bool
 	// manualOnly is set in the run that plans for manual workloads, and sawManual once another has turned one down.
 	manualOnly, sawManual bool
+	// followers is set in a recheck, and says where the plan sends each pod that moves with another.
+	followers map[types.UID]*cluster.Node
 	// tooFewNodes is why only finished pods may be cleared away, or nil.
 	tooFewNodes *cluster.Reason
 	// trials is how many are open, and undo takes their moves back.

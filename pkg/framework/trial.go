@@ -3,8 +3,6 @@ package framework
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -106,8 +104,8 @@ func (c *Cycle) acceptGroup(move Move, j judgement) (reasons []cluster.Reason) {
 
 func (c *Cycle) bringAlong(pod *cluster.Pod, leader Move) []cluster.Reason {
 	move := Move{Pod: pod, Rank: leader.Rank, Reason: "it must stay with " + nameOf(leader.Pod)}
-	if c.planned != nil {
-		if move.To = c.planned[pod.UID]; move.To == nil {
+	if c.run.followers != nil {
+		if move.To = c.run.followers[pod.UID]; move.To == nil {
 			return []cluster.Reason{cluster.Because(CodeStale, "the plan has no move for it")}
 		}
 	}
@@ -131,6 +129,3 @@ func nameOf(pod *cluster.Pod) string {
 	}
 	return pod.String()
 }
-
-// routes holds where a saved plan sends each pod.
-type routes map[types.UID]*cluster.Node
