@@ -112,7 +112,7 @@ func (r *Result) totals() []string {
 	}
 	heat := fmt.Sprintf("Hot nodes: %d at the start, %d at the end", s.HotAtStart, s.HotAtEnd)
 	if s.HotAtEnd == 0 && s.Balanced > 0 {
-		heat += "; balanced at " + clock(s.Balanced)
+		heat += "; none was hot after " + clock(s.Balanced)
 	}
 	if len(r.Moves) > 0 {
 		heat += "; nothing moved after " + clock(s.LastMove)

@@ -108,7 +108,7 @@ var (
 )
 
 // firstSeed is above the seeds that the balancer is tuned on.
-const firstSeed = 1001
+const firstSeed = 2001
 
 func TestScenariosMeetTheirTargets(t *testing.T) {
 	relief := []target{noneHot, fewMoves, noneTwice, noneFailed}

@@ -77,3 +77,15 @@ func TestMemoryIsNotFreeUntilTheVMThatHoldsItHasGone(t *testing.T) {
 		}
 	})
 }
+
+func TestMemoryThatIsStillBeingCopiedDoesNotSetOffMoreMoves(t *testing.T) {
+	r := record("source", "target", "other")
+	r.vms(5, "target", 0.1, flat(0.1))
+	r.AddMigration(r.metered.vm("large", "source", cluster.PodLoad{Memory: 30 * gib}), "target")
+	for node, memory := range map[string]float64{"source": 0.7, "target": 0.4 + 0.25, "other": 0.55} {
+		r.edit(node, func(n *cluster.Reading) { n.Memory = memory })
+	}
+	plan := r.plan(t)
+	plan.WantMoved(t)
+	wantNodeReason(t, plan, "target", "Settling")
+}

@@ -84,7 +84,8 @@ func (b *balancer) doubtReadings(n *node, series []excess) []cluster.Reason {
 	return nil
 }
 
-// hotOnlyByArrivals reports whether a node is within its bounds but for the credit for moves onto it, which errs on the high side.
+// hotOnlyByArrivals reports whether a node is within its bounds but for the credit for moves onto it, which errs on the high side:
+// a migrating VM's memory shows on its destination while it is still being copied.
 func (b *balancer) hotOnlyByArrivals(n *node) bool {
 	if !n.gaining || b.contention(n, share{burden: n.arriving}, -1).total() > hotContention {
 		return false

@@ -224,12 +224,10 @@ func (b *balancer) weighByHistory(s *source) {
 
 // value sets a candidate's gain and worth under history, given what it adds to the cost of its destination.
 func (b *balancer) value(s *source, c *candidate, added gain) {
-	leaving, k := b.depart(s.node, c.share), b.worst(s.node)
+	leaving := b.depart(s.node, c.share)
 	g := leaving.less(added)
-	comfortable := min(b.score(s.node, k), b.high(s.node, k)-comfort*b.clearance(s.node, k))
-	surplus := comfortable - max(b.level(s.node, k, c.share.relief), b.even(s.node, k))
 	c.gain, c.eases = g.total(), leaving.eases(g)
-	c.worth = (c.gain + surplusWeight*max(0, surplus)) * b.earlier.favour(c.pod) / c.cost
+	c.worth = c.gain * b.earlier.favour(c.pod) / c.cost
 }
 
 var qosOrder = []corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBurstable, corev1.PodQOSGuaranteed}
@@ -261,7 +259,7 @@ func byMerit(a, b *candidate) int {
 func (b *balancer) try(s *source, c *candidate) (_ framework.Verdict, tried bool) {
 	price := b.price(c.cost, s.node)
 	if c.gain <= price {
-		b.stay(c.pod, cluster.Because(codeGainTooSmall, "it would relieve its node by %.2f points, and the move costs %.2f", c.gain, price))
+		b.stay(c.pod, cluster.Because(codeGainTooSmall, "moving it would gain %.2f points, and costs %.2f", max(c.gain, 0), price))
 		return framework.Verdict{}, false
 	}
 	if c.protected && b.onlyRefills(s.node) {
@@ -332,7 +330,7 @@ func (b *balancer) reason(from, to *node, c *candidate) string {
 	k := b.worst(from)
 	level, bound := clamp(b.level(from, k, nil)), b.high(from, k)
 	if level <= bound {
-		return fmt.Sprintf("%s is at %.0f%% (%s), just under its bound of %.0f%%", from.Name, level, b.label(k), bound)
+		return fmt.Sprintf("%s is at %.1f%% (%s), too near its bound of %.1f%%", from.Name, level, b.label(k), bound)
 	}
 	return fmt.Sprintf("%s is hot (%s %.0f%%, bound %.0f%%)", from.Name, b.label(k), level, bound)
 }
