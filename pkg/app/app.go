@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
@@ -22,6 +23,8 @@ func Main(registry framework.Registry) {
 	// The first signal asks for a clean stop. A second one ends the process.
 	context.AfterFunc(ctx, stop)
 
+	// Without a cgroup there is no limit to keep to.
+	_, _ = memlimit.Set()
 	cmd, err := newRootCommand(registry).ExecuteContextC(ctx)
 	klog.Flush()
 	os.Exit(exitCode(cmd, err))

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	"k8s.io/component-base/logs"
 	"k8s.io/klog/v2"
@@ -71,9 +70,6 @@ func (r *run) run(ctx context.Context) error {
 	}
 	r.logger.Info("Starting", "version", release.Info().GitVersion, "server", options.REST.Host)
 	heap.LimitGrowth()
-	if _, err := memlimit.Set(); err != nil {
-		r.logger.V(2).Info("No memory limit could be taken from the cgroup", "err", err)
-	}
 	stopTracing, err := tracing.Start(ctx, r.flags.tracing)
 	if err != nil {
 		return err

@@ -28,8 +28,12 @@ const (
 	smallFileBytes = 8 << 20
 )
 
-// heapGoal has the collector run before garbage doubles what the limits let a reader hold.
-const heapGoal = 768 << 20
+const (
+	// maxReceivedBytes is the memory that a file's receivers may hold.
+	maxReceivedBytes = 704 << 20
+	// heapGoal has the collector run before garbage doubles that.
+	heapGoal = 768 << 20
+)
 
 var (
 	// ErrCutShort is the cause to give for a file that ends too soon.
@@ -61,6 +65,7 @@ func (r Reader) Read(in io.Reader) error {
 			return tooLarge
 		}
 	}
+	r.Lists = NewMemoryGuard(maxReceivedBytes).guarded(r.Lists)
 	previous := debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), heapGoal))
 	defer debug.SetMemoryLimit(previous)
 

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/evenkeel-io/descheduler/internal/file/bulk"
@@ -10,9 +11,10 @@ import (
 
 // The limits on a file, beside those that package bulk sets.
 const (
-	maxBytes     = 4 << 30
-	maxObjects   = 1_000_000
-	maxKeptBytes = 512 << 20
+	maxBytes        = 4 << 30
+	maxObjects      = 1_000_000
+	maxKeptBytes    = 512 << 20
+	maxDecodedBytes = 3 << 30
 
 	// A map of two bytes can take 400 once decoded, so there may be only so many for the bytes that are kept.
 	baseMaps    = 250_000
@@ -66,9 +68,10 @@ func (q *queue) release(data []byte) {
 }
 
 func (q *queue) decode() error {
+	memory := bulk.NewMemoryGuard(maxDecodedBytes)
 	for i, item := range q.items {
 		q.items[i] = queued{}
-		if err := item.decode(item.data); err != nil {
+		if err := cmp.Or(item.decode(item.data), memory.Check()); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,9 @@ package snapshot_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -138,6 +140,19 @@ func TestAFileThatWouldDecodeToFarMoreThanItsSizeIsRefusedUndecoded(t *testing.T
 		if _, _, err := snapshot.Read(strings.NewReader(undecodable+text), cluster.Needs{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.90s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAFileThatOutgrowsTheMemoryLimitIsRefused(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(150 << 20))
+	// The label keeps it within the limit on maps, and its containers decode to 200 MiB.
+	pod := `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p%d","labels":{"a":%q}},"spec":{"containers":[%s{}]}}`
+	var text bytes.Buffer
+	for i := range 25 {
+		fmt.Fprintf(&text, pod, i, strings.Repeat("x", 200_000), strings.Repeat("{},", 20_000))
+	}
+	if _, _, err := snapshot.Read(&text, cluster.Needs{}); err == nil || !strings.Contains(err.Error(), "more than 100 MiB of memory") {
+		t.Errorf("got %v, want the limit on memory", err)
 	}
 }
 
