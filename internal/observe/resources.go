@@ -95,6 +95,8 @@ type source struct {
 	lw      cache.ListerWatcherWithContext
 	// narrow is lw for a name that no object is expected to have. Only the cluster's usual resources have it.
 	narrow cache.WatcherWithContext
+	// client is that of the source's API group. Only the cluster's usual resources have it.
+	client rest.Interface
 	// fill puts the objects into a snapshot.
 	fill func(*cluster.Snapshot, ...runtime.Object)
 	// extra is set for what only a plugin asked for, which the cycle can go without.
@@ -110,7 +112,7 @@ func (a *api) sources(needs cluster.Needs) []source {
 	for _, kind := range kinds.All {
 		client, none := a.clients[kind.Group], fields.OneTermEqualSelector(metav1.ObjectNameField, "evenkeel-none")
 		sources = append(sources, source{
-			name: kind.Resource, version: kind.GroupVersion(), example: kind.New(), fill: kind.Add,
+			name: kind.Resource, version: kind.GroupVersion(), example: kind.New(), fill: kind.Add, client: client,
 			essential: kind.Resource == cluster.Nodes || kind.Resource == cluster.Pods, optionalFor: kind.OptionalFor,
 			lw:     cache.NewListWatchFromClient(client, kind.Plural(), metav1.NamespaceAll, fields.Everything()),
 			narrow: cache.NewListWatchFromClient(client, kind.Plural(), metav1.NamespaceAll, none),
@@ -151,10 +153,14 @@ func (a *api) untyped(resource schema.GroupVersionResource, namespace string, se
 // list reads the current objects page by page, and trims each page while the next is fetched.
 func (s source) list(ctx context.Context, keep cluster.Needs, onPage func()) (*metainternalversion.List, error) {
 	var version string
+	listPage := s.lw.ListWithContext
+	if s.name == cluster.Pods && s.client != nil && keep.Fields != 0 {
+		listPage = (&podLister{client: s.client}).page
+	}
 	pages := &pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		page, err := s.lw.ListWithContext(ctx, options)
+		page, err := listPage(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -164,8 +170,9 @@ func (s source) list(ctx context.Context, keep cluster.Needs, onPage func()) (*m
 	}}
 	all := &metainternalversion.List{}
 	if err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		object, err := decodePod(object)
 		all.Items = append(all.Items, trim(object, keep))
-		return nil
+		return err
 	}); err != nil {
 		return nil, err
 	}
