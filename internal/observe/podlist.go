@@ -32,7 +32,7 @@ type podLister struct {
 	reply bytes.Buffer
 }
 
-// page returns a list whose items decodePod turns into pods.
+// page returns a list whose items, if the server speaks protobuf, are left encoded for a PodDecoder.
 func (l *podLister) page(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	body, err := l.client.Get().Resource("pods").VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
 	if err != nil {
@@ -93,14 +93,4 @@ func eachField(message []byte, read func(protowire.Number, []byte) error) error 
 		message = message[size:]
 	}
 	return nil
-}
-
-// decodePod decodes an item that podLister left encoded, and returns any other as it is.
-func decodePod(item runtime.Object) (runtime.Object, error) {
-	encoded, ok := item.(*runtime.Unknown)
-	if !ok {
-		return item, nil
-	}
-	pod := &corev1.Pod{}
-	return pod, pod.Unmarshal(encoded.Raw)
 }

@@ -26,6 +26,7 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/evenkeel-io/descheduler/internal/kinds"
+	trimming "github.com/evenkeel-io/descheduler/internal/observe/trim"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -168,11 +169,15 @@ func (s source) list(ctx context.Context, keep cluster.Needs, onPage func()) (*m
 		version, err = meta.NewAccessor().ResourceVersion(page)
 		return page, err
 	}}
-	all := &metainternalversion.List{}
+	all, pods := &metainternalversion.List{}, trimming.PodDecoder{Keep: keep}
 	if err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		object, err := decodePod(object)
+		if encoded, ok := object.(*runtime.Unknown); ok {
+			pod, err := pods.Decode(encoded.Raw)
+			all.Items = append(all.Items, pod)
+			return err
+		}
 		all.Items = append(all.Items, trim(object, keep))
-		return err
+		return nil
 	}); err != nil {
 		return nil, err
 	}

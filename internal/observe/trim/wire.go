@@ -14,25 +14,25 @@ import (
 // wireMask names fields of a protobuf message by number. One that maps to nil is dropped, and any other has a mask of its own.
 type wireMask map[protowire.Number]wireMask
 
-// unusedOfPod is the bulk of what Object drops from every pod.
-var unusedOfPod = func() wireMask {
-	mask := wireMask{}
-	drop := func(parents, fields string) {
-		for parent := range strings.FieldsSeq(parents) {
-			for field := range strings.FieldsSeq(fields) {
-				mask.add(reflect.TypeFor[corev1.Pod](), strings.Split(parent+"."+field, "."))
-			}
+// dropping returns the mask with more fields of a pod dropped: each of the fields under each of the parents.
+func (m wireMask) dropping(parents, fields string) wireMask {
+	for parent := range strings.FieldsSeq(parents) {
+		for field := range strings.FieldsSeq(fields) {
+			m.add(reflect.TypeFor[corev1.Pod](), strings.Split(parent+"."+field, "."))
 		}
 	}
-	drop("ObjectMeta", "ManagedFields GenerateName Finalizers")
-	drop("Spec", "SecurityContext ImagePullSecrets ServiceAccountName DeprecatedServiceAccount RestartPolicy DNSPolicy")
-	drop("Spec.Containers Spec.InitContainers", `Command Args Env EnvFrom VolumeMounts LivenessProbe ReadinessProbe StartupProbe Lifecycle
-		SecurityContext TerminationMessagePath TerminationMessagePolicy ImagePullPolicy`)
-	drop("Spec.Volumes.VolumeSource.Projected", "Sources")
-	drop("Status", "HostIP HostIPs PodIP PodIPs")
-	drop("Status.ContainerStatuses Status.InitContainerStatuses", "Image ImageID ContainerID VolumeMounts User")
-	return mask
-}()
+	return m
+}
+
+// fieldsBut names a struct's fields, other than some.
+func fieldsBut[T any](but string) (names string) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		if !slices.Contains(strings.Fields(but), field.Name) {
+			names += " " + field.Name
+		}
+	}
+	return names
+}
 
 // add takes a path of Go field names, whose numbers are in tags such as `protobuf:"bytes,7,rep,name=env"`.
 func (m wireMask) add(message reflect.Type, path []string) {
@@ -54,10 +54,6 @@ func (m wireMask) add(message reflect.Type, path []string) {
 	}
 	m[number].add(field.Type, path[1:])
 }
-
-// AppendPod appends a pod's protobuf encoding, without most of what Object would drop for any Fields but 0.
-// Decoding those parts only to drop them would take most of the time of a start.
-func AppendPod(to, encoded []byte) ([]byte, error) { return unusedOfPod.appendKept(to, encoded) }
 
 func (m wireMask) appendKept(to, message []byte) (_ []byte, err error) {
 	for len(message) > 0 {

@@ -11,8 +11,8 @@ import (
 
 // Between collections the heap may grow by headroom, but always by minPercent, and never by more than Go's default.
 const (
-	headroom   = 96 << 20
-	minPercent = 25
+	headroom   = 64 << 20
+	minPercent = 20
 	maxPercent = 100
 )
 

@@ -21,7 +21,7 @@ func TestALargeHeapMayGrowLessThanASmallOne(t *testing.T) {
 	}
 	heap.LimitGrowth()
 	held := make([]byte, 400<<20)
-	awaitPercent("a large heap may grow by a quarter", 25)
+	awaitPercent("a large heap may grow by a fifth", 20)
 	runtime.KeepAlive(held)
 	awaitPercent("a small heap may double", 100)
 }
