@@ -30,10 +30,17 @@ func (w *World) truth(demands map[*host]demand) truth {
 	up := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return !w.up(h) || h.unread != "" })
 	for _, h := range up {
 		t.samples[h] = h.bear(demands[h])
-		t.mean = t.mean.plus(t.samples[h].gated(), 1/float64(len(up)))
 	}
-	for _, h := range up {
-		t.meanScore += t.score(t.samples[h]) / float64(len(up))
+	// A cordoned node can take no load, so it does not count in the mean, unless that leaves nothing to compare.
+	peers := slices.DeleteFunc(slices.Clone(up), func(h *host) bool { return h.node.Spec.Unschedulable })
+	if len(peers) < 2 {
+		peers = up
+	}
+	for _, h := range peers {
+		t.mean = t.mean.plus(t.samples[h].gated(), 1/float64(len(peers)))
+	}
+	for _, h := range peers {
+		t.meanScore += t.score(t.samples[h]) / float64(len(peers))
 	}
 	t.high = t.meanScore + w.scenario.HotAbove
 	return t
