@@ -111,13 +111,35 @@ func (x Explainer) Explain(ctx context.Context, subject Subject) (*Explanation, 
 			return nil, err
 		}
 		if s != nil {
-			e.Stays = []Stay{{Workload: workload, Node: s.Node, Profile: s.Profile, Plugin: s.Plugin, Reasons: s.Reasons, Limit: s.Limit}}
+			e.Stays = []Stay{x.withLimitMet(Stay{Workload: workload, Node: s.Node, Profile: s.Profile, Plugin: s.Plugin, Reasons: s.Reasons, Limit: s.Limit})}
 		}
 	}
 	var obstacles []cluster.Code
 	e.Verdict, obstacles = x.judge(e, pod)
 	e.Advice = adviceFor(obstacles)
 	return e, nil
+}
+
+// withLimitMet names the limit that the plan met before a workload's turn, so that the advice is to raise that one.
+func (x Explainer) withLimitMet(stay Stay) Stay {
+	if stay.Limit == "" {
+		return stay
+	}
+	holdsNode := func(s Stay) bool {
+		return s.Node == stay.Node && s.Kind == stay.Kind && (s.Limit == framework.NodeLimit || s.Limit == framework.EvictorLimit)
+	}
+	holdsCluster := func(s Stay) bool {
+		return s.Limit == framework.CycleLimit || s.Kind == stay.Kind && slices.Contains(codesOf(s.Reasons), "ClusterMigrationLimit")
+	}
+	for _, holds := range []func(Stay) bool{holdsNode, holdsCluster} {
+		if i := slices.IndexFunc(x.Plan.Stays, holds); i >= 0 {
+			met := x.Plan.Stays[i]
+			stay.Limit = met.Limit
+			stay.Reasons = []cluster.Reason{cluster.Because(met.Reasons[0].Code, "%s: %s", stay.Reasons[0], met.Reasons[0])}
+			break
+		}
+	}
+	return stay
 }
 
 func where[T any](items []T, keep func(T) bool) (kept []T) {

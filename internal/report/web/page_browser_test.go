@@ -57,6 +57,9 @@ func TestThePageStaysSmallWithAThousandNodesAndFindsAnyOfThem(t *testing.T) {
 	tab.awaitText("#explanation h2", "node-999")
 	tab.typeIn("#search", "vm-10-1\r")
 	tab.awaitText("#explanation", " more\t")
+	// The plan is silent on this VM. The advice is about the limit that the plan did meet.
+	tab.awaitText(`[data-key="explain What you could change"]`, "parallelMigrationsPerCluster")
+	tab.lacksText("#explanation", "maxNoOfPodsToEvictTotal")
 	tab.shoot("page-1000-explanation")
 }
 
