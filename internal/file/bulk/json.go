@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"strings"
 	"time"
@@ -157,12 +158,28 @@ func (t *tokens) explain(err error) error {
 // Plainly rewords a decoding error, which would otherwise speak of Go's types and layouts.
 func Plainly(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s cannot be this %.40s", cmp.Or(embedded.ReplaceAllString(wrong.Field, ""), "an item"), wrong.Value)
+		return fmt.Errorf("%s cannot be this %.40s; it must be %s", cmp.Or(embedded.ReplaceAllString(wrong.Field, ""), "an item"), wrong.Value, describe(wrong.Type))
 	}
 	if wrong, ok := errors.AsType[*time.ParseError](err); ok {
 		return fmt.Errorf("%.40q is not a time such as 2026-01-05T12:00:00Z", wrong.Value)
 	}
 	return err
+}
+
+func describe(t reflect.Type) string {
+	switch value := reflect.Zero(t); {
+	case value.CanInt(), value.CanUint():
+		return "a whole number within its range, with no quotes or point"
+	case value.CanFloat():
+		return "a number, with no quotes"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.String:
+		return "text"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	}
+	return "a map"
 }
 
 var embedded = regexp.MustCompile(`\b[A-Z]\w*\.`)

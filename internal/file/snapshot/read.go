@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/evenkeel-io/descheduler/internal/file/bulk"
 	"github.com/evenkeel-io/descheduler/internal/kinds"
@@ -155,6 +157,9 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 	}
 	k := kinds.Of(gvk.GroupKind())
 	if k == nil {
+		if err := checkOtherKind(gvk); err != nil {
+			return fmt.Errorf("%.253q: %w", u.GetName(), err)
+		}
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
 		return r.addExtra(extra{Resource: cluster.ResourceOf(plural), Object: u.Object})
 	}
@@ -173,6 +178,19 @@ func (r *reader) itemOf(data []byte, list *metav1.TypeMeta) error {
 		return err
 	}
 	return r.queue.add(kept, func(data []byte) error { return describe(r.add(k, data)) })
+}
+
+// checkOtherKind keeps a node or a budget whose kind was mistyped from passing for an object that does not matter.
+func checkOtherKind(gvk schema.GroupVersionKind) error {
+	if len(validation.IsDNS1035Label(strings.ToLower(gvk.Kind))) > 0 {
+		return fmt.Errorf("%.80q is not the name of a kind, such as Node or Pod", gvk.Kind)
+	}
+	for _, k := range kinds.All {
+		if strings.EqualFold(k.Kind, gvk.Kind) && (k.Group == gvk.Group || gvk.Group == "") {
+			return fmt.Errorf("there is no kind %q in %.80q (did you mean %q in %q?)", gvk.Kind, gvk.GroupVersion(), k.Kind, k.GroupVersion())
+		}
+	}
+	return nil
 }
 
 func (r *reader) add(k *kinds.Kind, data []byte) error {
