@@ -26,10 +26,11 @@ linters:
           list-mode: lax
           files: ["**/pkg/policy/**", "!$test"]
           allow:
+            - github.com/evenkeel-io/descheduler/pkg/cluster
             - github.com/evenkeel-io/descheduler/internal/file/document
             - github.com/evenkeel-io/descheduler/internal/file/suggest
           deny:
-            - {pkg: github.com/evenkeel-io/descheduler, desc: pkg/policy imports API types only}
+            - {pkg: github.com/evenkeel-io/descheduler, desc: pkg/policy knows no plugin and no stage}
         framework:
           list-mode: lax
           files: ["**/pkg/framework/**", "!$test"]
@@ -39,6 +40,8 @@ linters:
             - github.com/evenkeel-io/descheduler/pkg/framework
             - github.com/evenkeel-io/descheduler/internal/file/suggest
             - github.com/evenkeel-io/descheduler/internal/testing/fixture
+            # frameworktest trims objects as a run does.
+            - github.com/evenkeel-io/descheduler/internal/observe/trim
           deny:
             - {pkg: github.com/evenkeel-io/descheduler, desc: the framework builds on cluster and policy}
         plugins:

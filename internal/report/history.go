@@ -141,7 +141,7 @@ func (h *History) Print(w io.Writer, t Terminal) error {
 	styles := map[Helped]style{HelpedYes: green, HelpedNo: red}
 	for _, m := range moves {
 		rows = append(rows, []cell{
-			text(timestamp(m.Started)), text(m.Workload.String()), text(m.From), text(cmp.Or(m.To, "-")), text(string(m.State)),
+			text(timestamp(m.Started)), text(m.String()), text(m.From), text(cmp.Or(m.To, "-")), text(string(m.State)),
 			{text: string(m.Helped), style: styles[m.Helped]}, text(m.Plugin + ": " + m.Reason + "; " + m.Result),
 		})
 	}

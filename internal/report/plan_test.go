@@ -179,7 +179,7 @@ func TestAnExplanationOpensWithItsVerdictAndEndsWithAdvice(t *testing.T) {
 		{busy, vm("vm-2-1"), `on its way from node-2 to node-3`},
 		{busy, vm("vm-3-1"), `It stays on node-3: the node is not hot`},
 		{busy, node("node-1"), `It is hot, at 82.4 .* 2 moves off it and 0 onto it`},
-		{blocked, vm("vm-1-6"), `(?s)It stays on node-1.*\(evict\) +NotMigratable.*node-2 +fits.*What you could change:\n +NotMigratable +Mend`},
+		{blocked, vm("vm-1-6"), `(?s)It stays on node-1.*\(evict\) +NotMigratable.*node-2 +fits.*What you could change:\n +NotMigratable +Fix`},
 		{blocked, report.Subject{Kind: report.PodKind, Namespace: "default", Name: "virt-launcher-vm-1-1"}, `OptedOut +Remove the annotation`},
 		{blocked, node("node-1"), `(?s)stays hot.*5 +OptedOut.*vm default/vm-1-7 +NotMigratable.*What you could change`},
 	} {

@@ -18,7 +18,7 @@ func (p *page) brokenRules(stays []Stay) {
 	broken, more := shorten(p, 2, broken, "rule")
 	var rows [][]cell
 	for _, s := range broken {
-		rows = append(rows, append([]cell{text(s.Workload.String())}, reasonRow(s.Reasons[0])...))
+		rows = append(rows, append([]cell{text(s.String())}, reasonRow(s.Reasons[0])...))
 		if len(s.Reasons) > 1 {
 			rows = append(rows, append([]cell{{}}, reasonRow(s.Reasons[1])...))
 		}

@@ -156,7 +156,7 @@ func (r *run) findSource(ctx context.Context, options *loop.Options) error {
 		reloader.Interval, reloader.Current.Interval = &f.interval, f.interval
 	}
 
-	// What is wrong with the policy is told first, so that it can be mended without a cluster.
+	// What is wrong with the policy is told first, so that it can be fixed without a cluster.
 	var noCluster, undiscovered error
 	discover := func(ctx context.Context) error { return f.policy.discover(ctx, options.REST) }
 	if options.REST, noCluster = f.cluster.restConfig(); noCluster == nil {

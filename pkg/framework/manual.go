@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// AutomationAnnotation, set to "manual" on a VMI or a pod, leaves its moves to a person.
+	// AutomationAnnotation leaves the moves of a VMI or a pod to a person, if it is set to "manual".
 	AutomationAnnotation = "evenkeel.io/automation"
 	// CodeManual is the code of the reason that holds such a move.
 	CodeManual cluster.Code = "Manual"

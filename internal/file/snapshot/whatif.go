@@ -7,11 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/evenkeel-io/descheduler/internal/file/suggest"
-	"github.com/evenkeel-io/descheduler/internal/kinds"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 )
 
@@ -51,21 +48,6 @@ func Adapt(s *cluster.Snapshot, needs cluster.Needs) (notes []string) {
 		}
 	}
 	return notes
-}
-
-// copyToExtra serves a plugin that asks for a kind which a file holds anyway.
-func copyToExtra(s *cluster.Snapshot, resource cluster.Resource) {
-	i := slices.IndexFunc(kinds.All, func(k *kinds.Kind) bool { return k.Resource == resource })
-	if i < 0 || len(s.Extra[resource]) > 0 {
-		return
-	}
-	var objects []*unstructured.Unstructured
-	for _, object := range kinds.All[i].List(s) {
-		if fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object); err == nil {
-			objects = append(objects, &unstructured.Unstructured{Object: fields})
-		}
-	}
-	s.Extra = join(s.Extra, map[cluster.Resource][]*unstructured.Unstructured{resource: objects})
 }
 
 // differences says how saved readings differ from those wanted.

@@ -54,7 +54,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Every node of profile {{ $labels.profile }} is short of CPU or memory, which no move can mend. Add nodes, or stop workloads.
+          summary: Every node of profile {{ $labels.profile }} is short of CPU or memory, which no move can fix. Add nodes, or stop workloads.
       - alert: EvenkeelCapacityShort
         # A node that is cordoned for a short while should raise nothing.
         expr: max by (lose) (descheduler_capacity_bearable{job="evenkeel"}) == 0

@@ -58,7 +58,7 @@ func (c *Cluster) carryOut(move framework.PlannedMove) {
 	view := cluster.NewView(&c.Snapshot)
 	moved := view.Pod(move.Namespace, move.Pod)
 	for _, old := range moved.Workload().Pods {
-		if old != moved && !(move.WholeWorkload && old.Active()) {
+		if old != moved && (!move.WholeWorkload || !old.Active()) {
 			continue
 		}
 		c.Pods = slices.DeleteFunc(c.Pods, func(pod *corev1.Pod) bool { return pod == old.Pod })

@@ -36,10 +36,11 @@ func ConstraintsOf(pod *cluster.Pod) Constraints {
 // Pool returns the nodes that a pod belongs on, whatever else runs there: by its node
 // selector and required node affinity, by their taints, or by both. With neither it returns all.
 func (c Constraints) Pool(view *cluster.View, affinity, taints bool) cluster.Pool {
+	selector, required := c.NodeSelector, c.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	if !affinity {
-		c.NodeSelector, c.NodeAffinity = nil, corev1.NodeAffinity{}
+		selector, required = nil, nil
 	}
-	pool := view.Selected(c.NodeSelector, c.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	pool := view.Selected(selector, required)
 	if taints {
 		pool = pool.And(view.Tolerated(c.Tolerations))
 	}
