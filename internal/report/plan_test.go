@@ -108,7 +108,7 @@ func TestNoLineIsWiderThanTheTerminal(t *testing.T) {
 				t.Fatalf("wider than %d: %s", width, line)
 			}
 		}
-		if !strings.Contains(text, "end ") {
+		if !strings.Contains(text, "-end ") {
 			t.Errorf("at %d columns, a long name lost its end", width)
 		}
 	}

@@ -202,6 +202,13 @@ func (p *page) moves(moves []Move) {
 		}
 		rows = append(rows, []cell{action, text(m.String()), text(m.From), text(cmp.Or(m.To, "(any)")), gain, cost, text(why)})
 	}
+	// On a narrow terminal the names matter more than the gain and the cost.
+	const gainColumn, roomForNumbers = 4, 60
+	if p.Width < roomForNumbers {
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], gainColumn, gainColumn+2)
+		}
+	}
 	p.blank()
 	p.table(0, rows)
 	more()
@@ -294,13 +301,13 @@ func (p *page) blockerTable(blockers []Blocker) {
 
 // otherStays covers the strategies that assess no nodes.
 func (p *page) otherStays(plan *Plan) {
-	type seat struct{ profile, node string }
-	assessed := map[seat]bool{}
+	type profileNode struct{ profile, node string }
+	assessed := map[profileNode]bool{}
 	for _, n := range plan.Nodes {
-		assessed[seat{n.Profile, n.Name}] = n.Class == cluster.Hot
+		assessed[profileNode{n.Profile, n.Name}] = n.Class == cluster.Hot
 	}
 	stays := slices.DeleteFunc(slices.Clone(plan.Stays), func(s Stay) bool {
-		return s.BreaksRule() || s.pending() || assessed[seat{s.Profile, s.Node}]
+		return s.BreaksRule() || s.pending() || assessed[profileNode{s.Profile, s.Node}]
 	})
 	if len(stays) > 0 {
 		p.heading("Picked, but staying:")

@@ -138,7 +138,7 @@ spec:
                       description: False turns the KubeVirt profile's soft taints off.
                       type: boolean
                     devMigrationCooldown:
-                      description: How long a VM rests after a migration, such as 15m.
+                      description: How long a VM stays after a migration, such as 15m.
                       type: string
                     devMaxMigrationCooldown:
                       description: The longest that this rest grows for a VM that migrates often, such as 6h.

@@ -123,14 +123,14 @@ type Replicas struct {
 // Over reports whether the move has ended, well or badly.
 func (m PastMove) Over() bool { return m.State == Succeeded || m.State == Failed }
 
-// Rest keeps a workload from being moved for a while.
+// Rest is a back-off, which keeps a workload from being moved for a while.
 type Rest struct {
-	// UID is that of a pod, or of a workload to rest all its pods. A Deployment's is made from its name.
+	// UID is that of a pod, or of a workload for all its pods. A Deployment's is made from its name.
 	UID types.UID `json:"uid"`
-	// Node confines the rest to moves off that node, other than restarts.
+	// Node confines the back-off to moves off that node, other than restarts.
 	Node  string    `json:"node,omitempty"`
 	Until time.Time `json:"until"`
-	// Count is how many rests in a row this one makes. Each is twice as long as the last.
+	// Count is how many back-offs in a row this one makes. Each is twice as long as the last.
 	Count int    `json:"count"`
 	Why   string `json:"why"`
 }

@@ -39,7 +39,7 @@ func (o *ordeal) webhooksDown(down bool) {
 	o.Tune(func(b *standin.Behaviour) { b.WebhooksDown = down })
 }
 
-// pauses causes a pause, mends its cause, and checks that nothing is sent until it is over.
+// pauses causes a pause, removes its cause, and checks that nothing is sent until it is over.
 func (o *ordeal) pauses(d *rigtest.Descheduler, cause string, fail, repair func()) {
 	o.t.Helper()
 	paused, over := o.says(d, "Paused", cause), o.says(d, "The pause is over")

@@ -58,7 +58,7 @@ func (s stage) editOne(change func(*corev1.Pod)) string {
 }
 
 // settles runs the strategy until web's ready pods are spread as wanted, checks that it
-// then rests with just so many evictions made, and returns the names of the evicted pods.
+// then stops with just so many evictions made, and returns the names of the evicted pods.
 func (s stage) settles(point, strategy, args string, evictions int, want map[string]int) (evicted []string) {
 	s.t.Helper()
 	d := s.Run(fmt.Sprintf(`apiVersion: descheduler/v1alpha2

@@ -39,7 +39,7 @@ tests:
       - {eval_time: 16m, expr: *firing, exp_samples: [{labels: '{alertname="EvenkeelNoLeader"}', value: 1}]}
       - {eval_time: 40m, expr: *firing, exp_samples: []}
 
-  - name: a refused policy fires once for all replicas, until it is mended
+  - name: a refused policy fires once for all replicas, until it is fixed
     interval: 1m
     input_series:
       - *up

@@ -47,7 +47,7 @@ type fetch struct {
 }
 
 // run returns the new history, and the steps that were read before any error. To spare Prometheus, it asks for one
-// slice at a time, rests for as long as each took, and halves the slices after a failure.
+// slice at a time, waits for as long as each took, and halves the slices after a failure.
 func (f *fetch) run(ctx context.Context) (_ *cluster.LoadHistory, read []time.Time, err error) {
 	defer f.session.close()
 	builder := f.old.Extend(f.end, f.span)

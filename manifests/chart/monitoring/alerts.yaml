@@ -63,7 +63,7 @@ groups:
         annotations:
           summary: Some workloads would find no node after a failure. Run descheduler capacity --lose {{ $labels.lose }}.
       - alert: EvenkeelMigrationsFailing
-        # Failures that are few, or fewer than the successes, are mended by back-off.
+        # Failures that are few, or fewer than the successes, are handled by back-off.
         expr: |
           sum by (job) (increase(descheduler_migrations_total{job="evenkeel", result!="succeeded"}[30m])) > 2.5
           and
