@@ -7,7 +7,7 @@ bench-scale: build ## Compare time and memory with upstream on a real API server
 	upstream="$$(hack/upstream.sh)" && tools="$$(hack/tools.sh etcd kube-apiserver)" && \
 		PATH="$$tools:$$PATH" bin/bench-scale -nodes $(NODES) -ours bin/descheduler -upstream "$$upstream"
 
-bench-planner: ## Time the planner alone, at 500 and 5,000 nodes
+bench-planner: ## Time the planner alone, on large clusters and on varied ones
 	go test -tags bench -run '^$$' -bench . -benchtime 6s -timeout 30m ./test/bench/scale
 
 bench-vms: build ## Measure a run's time and memory with ten VMs a node, their readings and a week of history

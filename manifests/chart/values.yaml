@@ -57,13 +57,13 @@ monitoring:
 # Creating or deleting one of these MachineConfigs reboots every node of its pool.
 psiMachineConfigPools: []
 
-# Enough for 30,000 pods. docs/benchmarks.md has sizes for more.
+# Enough for 30,000 pods, or 10,000 VMs with their history. docs/benchmarks.md has sizes for more.
 resources:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 384Mi
   limits:
-    memory: 512Mi
+    memory: 768Mi
 
 priorityClassName: system-cluster-critical
 nodeSelector: {}

@@ -43,10 +43,10 @@ spec:
                   drop: [ALL]
               resources:
                 limits:
-                  memory: 512Mi
+                  memory: 768Mi
                 requests:
                   cpu: 100m
-                  memory: 256Mi
+                  memory: 384Mi
               args:
                 - --dry-run
                 - --policy-config-file=/policy/policy.yaml
