@@ -13,6 +13,3 @@ spec:
   mode: Predictive
   deschedulingIntervalSeconds: 30
   profiles: [KubeVirtRelieveAndMigrate]
-  profileCustomizations:
-    devDeviationThresholds: Low
-    devActualUtilizationProfile: PrometheusCPUCombined

@@ -29,7 +29,7 @@ func newApplyCommand(registry framework.Registry) *cobra.Command {
 		Long: `Check each move of a plan against the cluster as it is now, start those that still
 hold, say why the others are skipped, and show progress until all have ended.
 Manual workloads move too. A move that its strategy no longer asks for is skipped.
-A second apply does nothing. It writes no taints and reads no load.
+A second apply repeats no move. It writes no taints and reads no load.
 
 PLAN is the output of plan -o json or -o yaml, or "-" for standard input. You may
 remove moves from it, but not change them. They are checked under the plan's own

@@ -37,7 +37,11 @@ func (c carriers) with(asked bool) carriers {
 func (v *View) tenantOf(namespace string) *tenant {
 	return cached(&v.tenants, namespace, func() *tenant {
 		t := &tenant{selectors: map[label]carriers{}, tolerations: map[corev1.Toleration]carriers{}}
-		for _, pod := range v.podsIn(namespace) {
+		pods := v.pods
+		if namespace != corev1.NamespaceAll {
+			pods = v.podsIn(namespace)
+		}
+		for _, pod := range pods {
 			if pod.vm == nil || pod.vm.pod != pod {
 				continue
 			}
@@ -61,10 +65,13 @@ func (vm *VM) asksFor(toleration corev1.Toleration) bool {
 }
 
 // admittedSelector returns, in a map of its own, the node selector that admission would give a VM's target:
-// the namespace's, and whatever all its launchers select, at least two of them unasked.
+// the namespace's, and whatever all its launchers select, at least two of them unasked. For a VM that is alone in its namespace, the cluster's launchers tell.
 func (v *View) admittedSelector(launcher *Pod) map[string]string {
 	selector := map[string]string{}
 	t := v.tenantOf(launcher.Namespace)
+	if t.launchers == 1 {
+		t = v.tenantOf(corev1.NamespaceAll)
+	}
 	for key, value := range launcher.Spec.NodeSelector {
 		if c := t.selectors[label{key, value}]; c.all == t.launchers && c.unasked > 1 {
 			selector[key] = value
@@ -80,13 +87,16 @@ func (v *View) admittedSelector(launcher *Pod) map[string]string {
 	return selector
 }
 
-// targetTolerations returns the VMI's, and those of its launcher that two launchers have unasked, or the only one has.
+// targetTolerations returns the VMI's, and those of its launcher that two launchers have unasked, or the only one has,
+// or that admission adds for an extended resource which it requests.
 func (v *View) targetTolerations(launcher *Pod) []corev1.Toleration {
 	tolerations := slices.Clip(launcher.vm.Spec.Tolerations)
 	t := v.tenantOf(launcher.Namespace)
 	for _, toleration := range launcher.Spec.Tolerations {
 		toleration.TolerationSeconds = nil
-		if c := t.tolerations[toleration]; !launcher.vm.asksFor(toleration) && (c.unasked == t.launchers || c.unasked > 1) {
+		c := t.tolerations[toleration]
+		admitted := c.unasked == t.launchers || c.unasked > 1 || launcher.requests.get(corev1.ResourceName(toleration.Key)) > 0
+		if admitted && !launcher.vm.asksFor(toleration) {
 			tolerations = append(tolerations, toleration)
 		}
 	}

@@ -12,10 +12,12 @@ import (
 // Peers returns, for each of the nodes, those among them that it should be compared with: the ones that could
 // take some of its workloads, room aside. Where it runs VMs, those decide. Nodes with the same peers share one slice.
 //
-// A node that is cordoned or departing is nobody's peer, and a tainted one is a peer only to other tainted
-// nodes. A node with nothing to move has the peers of the nodes that it could relieve, or else the other nodes that could relieve none.
+// A node that is cordoned or departing is nobody's peer, and one with a taint other than our soft ones is a peer
+// only to other such nodes. A node with nothing to move has the peers of the nodes that it could relieve, or else the other nodes that could relieve none.
 func (v *View) Peers(nodes []*Node) [][]*Node {
-	untainted := v.taintRule(nil).admitted
+	untainted := v.nodesWhere(nodes, func(node *Node) bool {
+		return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return !IsSoftTaint(taint) })
+	})
 	open := v.nodesWhere(nodes, func(node *Node) bool { return !node.Spec.Unschedulable && node.DeletionTimestamp == nil })
 	openUntainted := slices.Clone(open)
 	openUntainted.keep(untainted)
@@ -67,6 +69,8 @@ func (v *View) Peers(nodes []*Node) [][]*Node {
 type reachFinder struct {
 	view   *View
 	recent []podReach
+	// offering holds the nodes that have any of a resource.
+	offering map[corev1.ResourceName]nodeSet
 }
 
 type podReach struct {
@@ -80,6 +84,7 @@ type podReach struct {
 func (r *podReach) standsFor(pod *Pod) bool {
 	a, b := &r.pod.Spec, &pod.Spec
 	return r.admitted.has(pod.node) && r.sameModel.has(pod.node) && (r.pod.vm == nil) == (pod.vm == nil) &&
+		slices.EqualFunc(r.pod.requests.other, pod.requests.other, func(x, y amount) bool { return x.name == y.name }) &&
 		equalMaps(a.NodeSelector, b.NodeSelector) && equalSlices(a.Tolerations, b.Tolerations) &&
 		equalPointers(nodeAffinityOf(r.pod), nodeAffinityOf(pod)) && (pod.vm == nil || equalMaps(r.pod.vm.Spec.NodeSelector, pod.vm.Spec.NodeSelector))
 }
@@ -91,7 +96,7 @@ func nodeAffinityOf(pod *Pod) *corev1.NodeAffinity {
 	return nil
 }
 
-// admitting returns the nodes whose labels and taints admit a pod.
+// admitting returns the nodes whose labels, taints and kinds of resource admit a pod.
 func (f *reachFinder) admitting(pod *Pod) nodeSet {
 	const kept = 8
 	for i := range f.recent {
@@ -103,6 +108,13 @@ func (f *reachFinder) admitting(pod *Pod) nodeSet {
 	found := podReach{pod: pod, admitted: slices.Clone(rules[0].admitted)}
 	for _, r := range rules[1:] {
 		found.admitted.keep(r.admitted)
+	}
+	for _, need := range pod.requests.other {
+		if need.value > 0 {
+			found.admitted.keep(cached(&f.offering, need.name, func() nodeSet {
+				return f.view.nodesWhere(f.view.nodes, func(node *Node) bool { return node.Allocatable(need.name) > 0 })
+			}))
+		}
 	}
 	// Every node has this key.
 	model := wholeCluster

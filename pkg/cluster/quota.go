@@ -91,7 +91,7 @@ func (v *View) targetUsage(launcher *Pod, entry corev1.ResourceName) amount {
 	}
 	name := corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(entry), "requests."), "count/"))
 	switch claim := v.replacedClaim(launcher); {
-	case claim != nil && name == corev1.ResourcePersistentVolumeClaims:
+	case name == "virtualmachineinstancemigrations.kubevirt.io", claim != nil && name == corev1.ResourcePersistentVolumeClaims:
 		return amount{name, 1}
 	case claim != nil && name == corev1.ResourceStorage:
 		return amount{name, claim.Spec.Resources.Requests.Storage().Value()}

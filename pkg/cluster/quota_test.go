@@ -29,6 +29,7 @@ func TestAQuotaMustHaveRoomForTheTargetBesideTheSource(t *testing.T) {
 	for entry, need := range map[corev1.ResourceName]string{
 		"cpu": "100m", "requests.cpu": "100m", "limits.cpu": "100m", "memory": "2Gi", "limits.memory": "3Gi", "pods": "1", "count/pods": "1",
 		"requests.example.com/dongle": "2", "persistentvolumeclaims": "1", "requests.storage": "10Mi",
+		"count/virtualmachineinstancemigrations.kubevirt.io": "1",
 	} {
 		t.Run(string(entry), func(t *testing.T) {
 			for used, refusals := range map[string]int{"0": 0, "1m": 1} {

@@ -41,6 +41,20 @@ func TestAVMFitsOnlyWhereItsTargetPodWould(t *testing.T) {
 		"a selector that admission gives every launcher": {func(c *ft.Cluster, vm ft.VM) {
 			vm.Pod.Spec.NodeSelector[zone], c.AddVM("other", "a1").Pod.Spec.NodeSelector[zone] = "a", "a"
 		}, cluster.NodeSelectorMismatch},
+		"the default selector, though it is alone in its namespace": {func(c *ft.Cluster, vm ft.VM) {
+			vm.Pod.Spec.NodeSelector[zone], c.AddVM("other", "a1", ft.InNamespace("other")).Pod.Spec.NodeSelector[zone] = "a", "a"
+		}, cluster.NodeSelectorMismatch},
+		"the toleration for its extended resource": {func(c *ft.Cluster, vm ft.VM) {
+			const sriov = "example.com/sriov"
+			taint(c, sriov, "a1", "a2")
+			taint(c, "others", "b1")
+			for _, node := range c.Nodes {
+				node.Status.Allocatable[sriov] = resource.MustParse("8")
+			}
+			c.AddVM("other", "b1")
+			needing(sriov, "1")(vm.Pod)
+			vm.Pod.Spec.Tolerations = []corev1.Toleration{{Key: sriov, Operator: corev1.TolerationOpExists}}
+		}, cluster.UntoleratedTaint},
 		"no selector that was removed from it": {func(c *ft.Cluster, vm ft.VM) {
 			other := c.AddVM("other", "a1")
 			vm.Pod.Spec.NodeSelector[host], vm.Pod.Spec.NodeSelector["disk"], other.Pod.Spec.NodeSelector["disk"] = "a1", "ssd", "ssd"

@@ -64,6 +64,15 @@ func (c *Cycle) fitsNowhere(move Move, claim Claim) []cluster.Reason {
 	if claim.Live || c.scope.fitRequired || move.Rank != Must && !move.Restart {
 		return noNodeFits
 	}
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim == nil {
+			continue
+		}
+		// No new node would help, and such a claim lasts only while a pod uses it.
+		if used := c.run.view.Claim(pod.Namespace, volume.PersistentVolumeClaim.ClaimName); used != nil && used.DeletionTimestamp != nil {
+			return []cluster.Reason{cluster.Because(cluster.ClaimUnusable, "its claim %s is being deleted, so no replacement could start", used.Name)}
+		}
+	}
 	if !slices.ContainsFunc(c.run.view.Fit(pod, pod.Node()), isCertain) {
 		// Its replacement can take the place that it leaves.
 		return nil

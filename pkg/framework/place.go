@@ -61,7 +61,7 @@ func (c *Cycle) place(move Move, claim Claim, search Search) Placement {
 		// No later node is in a better state than this one is without the pod.
 		outlook := unknownLoad
 		if !ordered && (m.load.level != cool || best.load.level != cool) {
-			outlook = ranking.loads[node].level
+			outlook = ranking.byNode[node].level
 		}
 		overheats := m.load.level == hot && move.Rank != Must && (found.To != nil || found.Refused != nil)
 		if overheats && outlook == hot {

@@ -55,17 +55,27 @@ func requestedShare(node *cluster.Node) (share float64) {
 // ranking is a profile's ready, uncordoned nodes, coldest first.
 type ranking struct {
 	nodes []*cluster.Node
-	loads map[*cluster.Node]load
+	// keys are in the order of nodes.
+	keys   []rankKey
+	byNode map[*cluster.Node]rankKey
 	// seen is how many of the run's touched nodes have been put back in order.
 	seen int
 }
 
-func (k *ranking) compare(a, b *cluster.Node) int {
-	x, y := k.loads[a], k.loads[b]
-	if x == y {
-		return cmp.Compare(a.Name, b.Name)
+// rankKey orders nodes by their load, and then by their names.
+type rankKey struct {
+	load
+	byName int
+}
+
+func (a rankKey) compare(b rankKey) int {
+	switch {
+	case a.level != b.level:
+		return int(a.level - b.level)
+	case a.points != b.points:
+		return cmp.Compare(a.points, b.points)
 	}
-	return cmp.Or(cmp.Compare(x.level, y.level), cmp.Compare(x.points, y.points))
+	return a.byName - b.byName
 }
 
 // coldestFirst returns the ranking, brought up to date with the moves since it was last asked for.
@@ -73,24 +83,51 @@ func (s *scope) coldestFirst(r *run) *ranking {
 	k := &s.ranking
 	touched := r.touched[k.seen:]
 	k.seen = len(r.touched)
-	if k.loads == nil || len(touched) > len(k.nodes) {
-		k.nodes = slices.DeleteFunc(slices.Clone(s.nodes), func(node *cluster.Node) bool { return node.Spec.Unschedulable })
-		k.loads = make(map[*cluster.Node]load, len(k.nodes))
-		for _, node := range k.nodes {
-			k.loads[node], _ = s.loadOf(node, nil)
-		}
-		slices.SortFunc(k.nodes, k.compare)
+	if k.byNode == nil || len(touched) > len(k.nodes) {
+		k.rebuild(s)
 		return k
 	}
 	for _, node := range touched {
-		if _, listed := k.loads[node]; !listed {
+		key, listed := k.byNode[node]
+		if !listed {
 			continue
 		}
-		from, _ := slices.BinarySearchFunc(k.nodes, node, k.compare)
-		others := slices.Delete(k.nodes, from, from+1)
-		k.loads[node], _ = s.loadOf(node, nil)
-		at, _ := slices.BinarySearchFunc(others, node, k.compare)
-		k.nodes = slices.Insert(others, at, node)
+		from, _ := slices.BinarySearchFunc(k.keys, key, rankKey.compare)
+		key.load, _ = s.loadOf(node, nil)
+		to, _ := slices.BinarySearchFunc(k.keys, key, rankKey.compare)
+		if to > from {
+			to--
+		}
+		k.keys[from], k.byNode[node] = key, key
+		shift(k.keys, from, to)
+		shift(k.nodes, from, to)
 	}
 	return k
+}
+
+func (k *ranking) rebuild(s *scope) {
+	k.keys, k.byNode = nil, make(map[*cluster.Node]rankKey, len(s.nodes))
+	for i, node := range s.nodes {
+		if !node.Spec.Unschedulable {
+			load, _ := s.loadOf(node, nil)
+			k.byNode[node] = rankKey{load, i}
+			k.keys = append(k.keys, rankKey{load, i})
+		}
+	}
+	slices.SortFunc(k.keys, rankKey.compare)
+	k.nodes = make([]*cluster.Node, len(k.keys))
+	for i, key := range k.keys {
+		k.nodes[i] = s.nodes[key.byName]
+	}
+}
+
+// shift moves one element, and closes the gap.
+func shift[T any](s []T, from, to int) {
+	moved := s[from]
+	if from < to {
+		copy(s[from:to], s[from+1:])
+	} else {
+		copy(s[to+1:from+1], s[to:from])
+	}
+	s[to] = moved
 }

@@ -37,6 +37,17 @@ func TestPodsThatFitNowhereLeaveOneAtATimeAndNeverTheLast(t *testing.T) {
 	}
 }
 
+func TestNoPodIsEvictedWhileItsClaimIsBeingDeleted(t *testing.T) {
+	c := ft.NewCluster("a", "b")
+	c.Claims = []*corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "data", DeletionTimestamp: new(metav1.NewTime(c.Time))}}}
+	c.AddReplicas("db", []string{"a", "a", "b"}, func(pod *corev1.Pod) {
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+	})
+	result := c.Plan(t, running(t, enabled{framework.DeschedulePoint, "PodLifeTime", "maxPodLifeTimeSeconds: 1"}))
+	result.WantMoved(t)
+	result.WantStay(t, "db-0", cluster.ClaimUnusable)
+}
+
 func TestAFinishedPodNeedsNeitherFitNorASecondNode(t *testing.T) {
 	for _, nodes := range [][]string{{"a"}, {"a", "b"}} {
 		c := ft.NewCluster(nodes...)

@@ -60,6 +60,42 @@ func TestNoMoveTakesMoreMemoryThanANodeReallyHasFree(t *testing.T) {
 	w.want(t, running(t, nodeTaints, byUse)).WantStay(t, "vm", "OutOfMemory")
 }
 
+func TestAVMWithNoReadingOfItsMemoryCountsWithItsRequest(t *testing.T) {
+	for _, balancer := range []enabled{byUse, byHistory} {
+		w := newWorld("a", "b")
+		w.taint("a", corev1.TaintEffectNoSchedule)
+		for _, name := range []string{"vm-0", "vm-1"} {
+			w.addVM(name, "a", 1, noRule, "", ft.Requesting("1", "20Gi")).gibibytes = 0
+		}
+		w.addVM("swollen", "b", 0, noRule, "").gibibytes = 60
+		w.want(t, running(t, nodeTaints, balancer), "vm-0 to b").WantStay(t, "vm-1", "OutOfMemory")
+	}
+}
+
+func TestAThresholdThatTheMetricsAPICannotMeasureIsIgnoredWithAWarning(t *testing.T) {
+	for thresholds, want := range map[string][]string{"cpu: 60, example.com/gpu: 60": {"vm to b"}, "example.com/gpu: 60": nil} {
+		p, problems := policy.Read("policy.yaml", fmt.Appendf(nil, `
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+metricsProviders: [{source: KubernetesMetrics}]
+profiles:
+- name: p
+  pluginConfig:
+  - {name: DefaultEvictor, args: {evictLocalStoragePods: true}}
+  - {name: LowNodeUtilization, args: {thresholds: {%s}, targetThresholds: {%[1]s}, metricsUtilization: {source: KubernetesMetrics}}}
+  plugins: {balance: {enabled: [LowNodeUtilization]}}`, thresholds))
+		must(t, problems.Err())
+		planner, problems := framework.NewPlanner(plugins.Builtin(), p)
+		if len(problems) != 1 || problems[0].Severity != policy.Warning || !strings.Contains(problems[0].Message, "is ignored") {
+			t.Fatalf("the problems are %v, want one warning", problems)
+		}
+		w := newWorld("a", "b")
+		w.addVM("vm", "a", 3, noRule, "")
+		w.background["a"] = 5
+		w.want(t, planner, want...)
+	}
+}
+
 func TestNoPreferenceIsFollowedOntoANodeThatWouldBeHot(t *testing.T) {
 	for _, test := range []struct {
 		rule     rule
@@ -223,21 +259,25 @@ func TestAPodIsNotEvictedTowardANodeThatTheSchedulerWouldPassOver(t *testing.T) 
 }
 
 func TestNodesThatCouldTakeNothingDoNotLowerTheMean(t *testing.T) {
+	const kvm = "devices.kubevirt.io/kvm"
 	for name, reserve := range map[string]func(*world, string){
 		"cordoned":      func(w *world, node string) { w.Node(node).Spec.Unschedulable = true },
 		"tainted":       func(w *world, node string) { w.taint(node, corev1.TaintEffectNoSchedule) },
+		"avoided":       func(w *world, node string) { w.taint(node, corev1.TaintEffectPreferNoSchedule) },
+		"without KVM":   func(w *world, node string) { delete(w.Node(node).Status.Allocatable, kvm) },
 		"another pool":  func(w *world, node string) { delete(w.Node(node).Labels, "fast") },
 		"being deleted": func(w *world, node string) { w.Node(node).DeletionTimestamp = &w.Node(node).CreationTimestamp },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld("a", "b", "x", "y", "z")
 			for _, node := range w.Nodes {
-				node.Labels["fast"] = "yes"
+				node.Labels["fast"], node.Status.Allocatable = "yes", node.Status.Allocatable.DeepCopy()
+				node.Status.Allocatable[kvm] = resource.MustParse("100")
 			}
 			for _, node := range []string{"x", "y", "z"} {
 				reserve(w, node)
 			}
-			w.addVM("vm", "a", 1.5, mustRunOn, "")
+			w.addVM("vm", "a", 1.5, mustRunOn, "").pod.Spec.Containers[0].Resources.Requests[kvm] = resource.MustParse("1")
 			w.background = map[string]float64{"a": 6, "b": 4}
 			w.want(t, running(t, byMeanUse), "vm to b")
 		})

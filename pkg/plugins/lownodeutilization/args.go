@@ -2,6 +2,7 @@ package lownodeutilization
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -132,6 +133,37 @@ func (a *pluginArgs) Validate(path *field.Path) field.ErrorList {
 	return errs
 }
 
+// ignores reports whether a threshold is for a resource that the metrics API does not measure. Upstream loads such a policy too.
+func (a *pluginArgs) ignores(name corev1.ResourceName) bool {
+	m := a.MetricsUtilization
+	return m != nil && m.Source == cluster.KubernetesMetrics && name != metricResource && !slices.Contains(usageResources, name)
+}
+
+// Warnings implements framework.Warner.
+func (a *pluginArgs) Warnings(path *field.Path) (warnings field.ErrorList) {
+	for _, name := range a.Thresholds.Resources() {
+		if a.ignores(name) {
+			warnings = append(warnings, field.Forbidden(path.Child("thresholds", string(name)), "it is ignored, since the metrics API measures only cpu, memory and pods"))
+		}
+	}
+	return warnings
+}
+
+// measurable returns the args without the thresholds that are ignored. If none is left, no node is ever hot.
+func (a *pluginArgs) measurable() pluginArgs {
+	kept := func(all strategy.Percentages) strategy.Percentages {
+		some := maps.Clone(all)
+		maps.DeleteFunc(some, func(name corev1.ResourceName, _ float64) bool { return a.ignores(name) })
+		if len(some) == 0 {
+			return strategy.Percentages{corev1.ResourcePods: 100}
+		}
+		return some
+	}
+	args := *a
+	args.Thresholds, args.TargetThresholds = kept(a.Thresholds), kept(a.TargetThresholds)
+	return args
+}
+
 // cannotMeasure says what is wrong with a threshold key for this way of measuring, if anything.
 func (m *metricsUtilization) cannotMeasure(name corev1.ResourceName) string {
 	scored := m != nil && (m.Source == cluster.Prometheus || m.LoadProfile != "")
@@ -140,8 +172,6 @@ func (m *metricsUtilization) cannotMeasure(name corev1.ResourceName) string {
 		return "with a query or a load profile, the only key is MetricResource"
 	case !scored && name == metricResource:
 		return "MetricResource needs metricsUtilization with a loadProfile or a query"
-	case !scored && m != nil && m.Source == cluster.KubernetesMetrics && !slices.Contains(usageResources, name):
-		return "the metrics API measures only cpu, memory and pods"
 	}
 	return ""
 }

@@ -74,11 +74,11 @@ func (historyGauge) calibrate(groups []*peerGroup) {
 	}
 }
 
-func (historyGauge) outOfMemory(n *node, burden amounts) bool {
-	return n.overflows(residentBytes, burden, mostMemory)
+func (historyGauge) outOfMemory(n *node, burden amounts, unmeasured float64) bool {
+	return n.overflows(residentBytes, burden, unmeasured, mostMemory)
 }
 
-func (g historyGauge) bears(n *node, burden amounts) bool { return !g.outOfMemory(n, burden) }
+func (g historyGauge) bears(n *node, burden amounts) bool { return !g.outOfMemory(n, burden, 0) }
 
 func (historyGauge) contended(n *node) bool {
 	return max(n.part(presentCores, nil, 0)+n.hiddenCPU, n.part(residentBytes, nil, 0)+n.hiddenMemory) >= strained

@@ -36,8 +36,8 @@ type gauge interface {
 	has(n *node, k int) bool
 	// contended reports whether a node's workloads are kept waiting, or are about to be.
 	contended(n *node) bool
-	// outOfMemory reports whether a burden would take more memory than the node really has free.
-	outOfMemory(n *node, burden amounts) bool
+	// outOfMemory reports whether a burden, and so many bytes more, would take more memory than the node really has free.
+	outOfMemory(n *node, burden amounts, unmeasured float64) bool
 	// score returns a node's score for the kth thresholded resource, with factor times extra added to its load.
 	score(n *node, k int, extra amounts, factor float64) float64
 	// bears reports whether a burden leaves the node within what it physically has, thresholds aside.
@@ -79,8 +79,8 @@ func (n *node) with(i int, extra amounts, factor float64) float64 {
 
 // overflows reports whether a burden would take one amount over a part of the node's size. It takes no credit
 // for workloads that are leaving: each holds its memory until it has gone, and its migration may yet fail.
-func (n *node) overflows(i int, burden amounts, part float64) bool {
-	return burden[i] > 0 && n.with(i, burden, 1)+n.departing[i] > part*n.size[i]
+func (n *node) overflows(i int, burden amounts, unmeasured, part float64) bool {
+	return burden[i]+unmeasured > 0 && n.with(i, burden, 1)+n.departing[i]+n.unmeasured+unmeasured > part*n.size[i]
 }
 
 // part returns with as a part of the node's size.
@@ -129,7 +129,7 @@ func (proportional) contended(n *node) bool {
 	return false
 }
 
-func (proportional) outOfMemory(*node, amounts) bool { return false }
+func (proportional) outOfMemory(*node, amounts, float64) bool { return false }
 
 func (proportional) score(n *node, k int, extra amounts, factor float64) float64 {
 	if n.size[k] == 0 {
@@ -217,8 +217,8 @@ func (g usageGauge) share(pod *cluster.Pod, _ *node) (share, bool) {
 	return share{relief: a, burden: a}, ok
 }
 
-func (g usageGauge) outOfMemory(n *node, burden amounts) bool {
-	return n.overflows(slices.Index(g.resources, corev1.ResourceMemory), burden, 1)
+func (g usageGauge) outOfMemory(n *node, burden amounts, unmeasured float64) bool {
+	return n.overflows(slices.Index(g.resources, corev1.ResourceMemory), burden, unmeasured, 1)
 }
 
 func (g usageGauge) carried(t transfer, _ *node) (amounts, bool) {

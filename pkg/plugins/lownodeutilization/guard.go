@@ -3,6 +3,8 @@ package lownodeutilization
 import (
 	"cmp"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
 )
@@ -12,6 +14,8 @@ type knownShare struct {
 	pod *cluster.Pod
 	share
 	known bool
+	// unmeasured is what unmeasuredMemory says of it.
+	unmeasured float64
 	// leaving is what its leaving does for its node, under history. An assumed move outdates it.
 	leaving departure
 }
@@ -19,7 +23,7 @@ type knownShare struct {
 func (b *balancer) shareOf(pod *cluster.Pod) (share, bool) {
 	if b.last.pod != pod {
 		from := b.byNode[pod.Node()]
-		b.last = knownShare{pod: pod}
+		b.last = knownShare{pod: pod, unmeasured: b.unmeasuredMemory(pod)}
 		b.last.share, b.last.known = b.gauge.share(pod, from)
 		if b.byHistory && from != nil {
 			b.last.leaving = b.depart(from, b.last.share)
@@ -55,16 +59,37 @@ func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *clus
 func (b *balancer) Assume(c *framework.Cycle, pod *cluster.Pod, to *cluster.Node) (undo func()) {
 	b.survey(c)
 	share, known := b.shareOf(pod)
-	if !known || !pod.Active() {
-		return func() {}
-	}
-	source, target := b.byNode[pod.Node()], b.byNode[to]
-	b.move(share, source, target, 1)
-	b.last.pod = nil
-	return func() {
+	source, target, unmeasured := b.byNode[pod.Node()], b.byNode[to], b.last.unmeasured
+	apply := func(factor float64) {
+		if !pod.Active() {
+			return
+		}
+		if known {
+			b.move(share, source, target, factor)
+		}
+		if target != nil {
+			target.unmeasured += factor * unmeasured
+		}
 		b.last.pod = nil
-		b.move(share, source, target, -1)
 	}
+	apply(1)
+	return func() { apply(-1) }
+}
+
+// unmeasuredMemory returns the bytes that a workload may hold if there is no reading of its memory, and otherwise 0.
+func (b *balancer) unmeasuredMemory(pod *cluster.Pod) float64 {
+	if b.load == nil {
+		return 0
+	}
+	if use, _ := b.load.Of(pod); use.Memory > 0 {
+		return 0
+	}
+	bytes := pod.Request(corev1.ResourceMemory)
+	if vm := pod.VM(); vm != nil && vm.Spec.Domain.Memory != nil && vm.Spec.Domain.Memory.Guest != nil {
+		// An overcommitted guest has more than it requests. Hugepages are set aside already.
+		bytes = max(bytes, vm.Spec.Domain.Memory.Guest.Value()-pod.Hugepages())
+	}
+	return float64(bytes)
 }
 
 // FilterDestination keeps every move within a node's real memory, and all but those that must be made off nodes of unknown load.
@@ -87,7 +112,7 @@ func (b *balancer) FilterDestination(c *framework.Cycle, move framework.Move) []
 	switch {
 	case !known && optional && onlyGuards:
 		return []cluster.Reason{noReading}
-	case known && b.gauge.outOfMemory(n, share.burden):
+	case b.gauge.outOfMemory(n, share.burden, b.last.unmeasured):
 		return []cluster.Reason{cluster.Because(codeOutOfMemory, "by the readings, %s would run out of memory with it", n.Name)}
 	case known && optional && !b.gauge.bears(n, share.burden):
 		return []cluster.Reason{cluster.Because(framework.CodeWouldOverheat, "with its load, %s would need more than it has", n.Name)}

@@ -14,7 +14,7 @@ const name = "LowNodeUtilization"
 
 // Plugin is LowNodeUtilization.
 var Plugin = framework.Define(name, func(args pluginArgs) (*balancer, error) {
-	return &balancer{args: args}, nil
+	return &balancer{args: args.measurable()}, nil
 })
 
 // balancer is one cycle's work. Its fields other than args are set by survey.

@@ -40,6 +40,8 @@ type node struct {
 	arriving amounts
 	// departing is what shift takes off for moves from the node that are planned, under way, or not yet shown by the readings.
 	departing amounts
+	// unmeasured is the memory of the workloads that this cycle sends here without a reading of it.
+	unmeasured float64
 	// rate converts a pod's use into this node's load. Each gauge has its own meaning for it.
 	rate float64
 

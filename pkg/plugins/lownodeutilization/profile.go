@@ -176,13 +176,13 @@ func (g *profileGauge) contended(n *node) bool {
 	return max(s.cpu, s.memory) >= strained || max(s.cpuPressure, s.memoryPressure) >= waiting || g.profile == ioPressure && n.with(stalls, nil, 0) >= waiting
 }
 
-func (*profileGauge) outOfMemory(n *node, burden amounts) bool {
-	return n.overflows(resident, burden, mostMemory)
+func (*profileGauge) outOfMemory(n *node, burden amounts, unmeasured float64) bool {
+	return n.overflows(resident, burden, unmeasured, mostMemory)
 }
 
 // bears keeps a profile that ignores a resource from exhausting it.
 func (g *profileGauge) bears(n *node, burden amounts) bool {
-	if g.outOfMemory(n, burden) {
+	if g.outOfMemory(n, burden, 0) {
 		return false
 	}
 	ignoresCPU := g.profile == memoryPressure || g.profile == ioPressure
