@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/evenkeel-io/descheduler/test/rig"
@@ -22,9 +23,12 @@ import (
 
 var duration = flag.Duration("duration", 10*time.Minute, "How long to soak.")
 
-// The run is cut into periods, and the last is compared with the middle one,
-// by when the history of moves has grown to its bound.
-const periods = 5
+const (
+	// The run is cut into periods, and the last is compared with the middle one.
+	periods = 5
+	// fullLog is the number of moves that the state's log keeps.
+	fullLog = 5000
+)
 
 // gauge is a figure that must stay flat: its median may grow by no more than slack, plus a share of itself.
 type gauge struct {
@@ -56,6 +60,8 @@ func TestMemoryGoroutinesAndSeriesStayFlat(t *testing.T) {
 	defer d.Kill()
 	c.Eventually(func() error { _, err := d.Get(t.Context(), "/readyz"); return err })
 
+	filled := fillLog(c)
+
 	var scrapes [periods][]rig.Metrics
 	rounds := 0
 	for began := time.Now(); time.Since(began) < *duration; rounds++ {
@@ -69,7 +75,7 @@ func TestMemoryGoroutinesAndSeriesStayFlat(t *testing.T) {
 	}
 
 	ledger := c.Ledger()
-	evicted, migrated, refused := len(ledger.Ended(rig.App("mortal"))), len(ledger.With(standin.Succeeded)), len(d.Lines("The policy is refused"))
+	evicted, migrated, refused := len(ledger.Ended(rig.App("mortal")))-filled, len(ledger.With(standin.Succeeded)), len(d.Lines("The policy is refused"))
 	t.Logf("%d cycles, %d evictions, %d migrations; %d nodes and namespaces came and went, with as many policy edits, %d of them refused",
 		d.Cycles(), evicted, migrated, rounds, refused)
 	if evicted < rounds || migrated < periods || refused < periods || len(ledger.Stopped) > 0 {
@@ -86,6 +92,24 @@ func TestMemoryGoroutinesAndSeriesStayFlat(t *testing.T) {
 			t.Errorf("%s went from %.1f to %.1f", g.name, settled, last)
 		}
 	}
+}
+
+// fillLog has pods evicted until the log of moves is at its bound, since memory rightly grows until then. It returns how many were.
+func fillLog(c *rigtest.Cluster) (evicted int) {
+	scale := func(replicas int) {
+		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))
+		c.Must(c.Client.Patch(c.Context(), rig.Deployment("mortal", 0, "10m"), patch))
+	}
+	scale(150)
+	for evicted < fullLog {
+		before := evicted
+		c.Await("more pods are evicted", func() bool {
+			evicted = len(c.Ledger().Ended(rig.App("mortal")))
+			return evicted >= before+100
+		})
+	}
+	scale(12)
+	return evicted
 }
 
 func (g gauge) median(scrapes []rig.Metrics) float64 {
