@@ -15,6 +15,7 @@ import (
 	poolv1 "kubevirt.io/api/pool/v1alpha1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/evenkeel-io/descheduler/internal/report"
 	"github.com/evenkeel-io/descheduler/internal/report/metrics"
 	"github.com/evenkeel-io/descheduler/pkg/cluster"
 	"github.com/evenkeel-io/descheduler/pkg/framework"
@@ -55,6 +56,7 @@ func TestTheAlertsAndTheDashboardUseOnlySeriesThatAreServed(t *testing.T) {
 		Failures: []framework.Failure{{Plugin: "P"}},
 	}, cluster.History{}, time.Second)
 	m.Started(framework.Outcome{})
+	m.SetCapacity(&report.Capacity{Lose: "1", Losses: []report.Loss{{}}})
 	scrape := httptest.NewRecorder()
 	m.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	served := find(t, `(?m)^(descheduler_\w+)`, scrape.Body.String())
