@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -201,27 +202,32 @@ func (e *refusalError) Error() string {
 func (h *handle) GetPodsAssignedToNodeFunc() podutil.GetPodsAssignedToNodeFunc {
 	return func(name string, keep podutil.FilterFunc) ([]*corev1.Pod, error) {
 		pods, err := h.podsOn(name)
-		kept := make([]*corev1.Pod, 0, len(pods))
-		for _, pod := range pods {
-			if (!pod.Moving() || pod.Spec.NodeName == name) && (keep == nil || keep(pod.Pod)) {
-				kept = append(kept, pod.Pod)
-			}
+		if keep == nil {
+			return pods, err
 		}
-		return kept, err
+		// The filter may call the handle, so it runs without the lock.
+		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !keep(pod) }), err
 	}
 }
 
-func (h *handle) podsOn(name string) ([]*cluster.Pod, error) {
+func (h *handle) podsOn(name string) ([]*corev1.Pod, error) {
 	h.looked.Store(true)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.opened {
 		return nil, errNotNow
 	}
-	if node := h.view().Node(name); node != nil {
-		return node.Pods(), nil
+	node := h.view().Node(name)
+	if node == nil {
+		return nil, nil
 	}
-	return nil, nil
+	pods := make([]*corev1.Pod, 0, len(node.Pods()))
+	for _, pod := range node.Pods() {
+		if !pod.Moving() || pod.Spec.NodeName == name {
+			pods = append(pods, pod.Pod)
+		}
+	}
+	return pods, nil
 }
 
 func (h *handle) PluginInstanceID() string { return h.profile + "/" + h.plugin.Name }
