@@ -25,6 +25,8 @@ type policyFlags struct {
 	options policy.Options
 	// stdin reads standard input, once however often the policy is loaded.
 	stdin func() ([]byte, error)
+	// fileText is kept from one load to the next, since the file may be a pipe.
+	fileText []byte
 
 	// resource can be given only if offersResource is set. resourceText is its spec, once fetch has run.
 	resource       objectName
@@ -104,11 +106,14 @@ func (f *policyFlags) load(registry framework.Registry) (*framework.Planner, pol
 	case f.file == "":
 		p, problems = f.options.Expand()
 	default:
-		data, err := f.readFile()
-		if err != nil {
-			return nil, nil, err
+		if f.fileText == nil {
+			text, err := f.readFile()
+			if err != nil {
+				return nil, nil, err
+			}
+			f.fileText = text
 		}
-		p, problems = f.options.Read(f.fileName(), data)
+		p, problems = f.options.Read(f.fileName(), f.fileText)
 	}
 	planner, problems := assemble(registry, p, problems)
 	return planner, problems, nil
