@@ -58,12 +58,15 @@ func labelled(label string, reasons []cluster.Reason, otherwise string) [][]cell
 	return rows
 }
 
-func (p *page) stays(stays []Stay) {
+func (p *page) stays(stays []Stay) { p.stayTable("Picked, but staying:", "workload", stays) }
+
+// stayTable lists stays with all their reasons. The noun counts those that are left out.
+func (p *page) stayTable(heading, noun string, stays []Stay) {
 	if len(stays) == 0 {
 		return
 	}
-	p.heading("Picked, but staying:")
-	stays, more := shorten(p, 2, stays, "workload")
+	p.heading("%s", heading)
+	stays, more := shorten(p, 2, stays, noun)
 	var rows [][]cell
 	for _, stay := range stays {
 		rows = append(rows, labelled(stay.String(), stay.Reasons, "")...)

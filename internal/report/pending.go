@@ -55,18 +55,7 @@ func (x Explainer) explainPending(e *Explanation, launcher *cluster.Pod) {
 }
 
 func (p *page) pendingVMs(stays []Stay) {
-	pending := where(stays, Stay.pending)
-	if len(pending) == 0 {
-		return
-	}
-	p.heading("Pending for lack of room:")
-	pending, more := shorten(p, 2, pending, "VM")
-	var rows [][]cell
-	for _, stay := range pending {
-		rows = append(rows, labelled(stay.String(), stay.Reasons, "")...)
-	}
-	p.table(2, rows)
-	more()
+	p.stayTable("Pending for lack of room:", "VM", where(stays, Stay.pending))
 }
 
 // pending reports whether the stay is that of a VM which has no node yet.

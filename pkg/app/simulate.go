@@ -76,7 +76,7 @@ func (f *simulateFlags) run(cmd *cobra.Command, registry framework.Registry) (*s
 		return nil, usageErrorf("--replay needs --from, with a file saved by descheduler snapshot")
 	}
 	if f.replay && !f.policy.given() {
-		f.policy.options.Profiles = []string{"KubeVirtRelieveAndMigrate"}
+		f.policy.options.Profiles = []string{vmProfile}
 	}
 	scenario, err := sim.Open(f.scenario)
 	if err != nil {

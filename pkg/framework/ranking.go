@@ -65,7 +65,8 @@ type ranking struct {
 // rankKey orders nodes by their load, and then by their names.
 type rankKey struct {
 	load
-	byName int
+	// index is the node's place among the profile's nodes, which are sorted by name.
+	index int
 }
 
 func (a rankKey) compare(b rankKey) int {
@@ -75,7 +76,7 @@ func (a rankKey) compare(b rankKey) int {
 	case a.points != b.points:
 		return cmp.Compare(a.points, b.points)
 	}
-	return a.byName - b.byName
+	return a.index - b.index
 }
 
 // coldestFirst returns the ranking, brought up to date with the moves since it was last asked for.
@@ -117,7 +118,7 @@ func (k *ranking) rebuild(s *scope) {
 	slices.SortFunc(k.keys, rankKey.compare)
 	k.nodes = make([]*cluster.Node, len(k.keys))
 	for i, key := range k.keys {
-		k.nodes[i] = s.nodes[key.byName]
+		k.nodes[i] = s.nodes[key.index]
 	}
 }
 

@@ -1,10 +1,6 @@
 package framework
 
-import (
-	"slices"
-
-	"github.com/evenkeel-io/descheduler/pkg/cluster"
-)
+import "github.com/evenkeel-io/descheduler/pkg/cluster"
 
 // Rehearsal is a trial with no policy, of what the scheduler could do if nodes were lost or drained. No filter, budget
 // or limit applies, and each move is over at once, as are those in flight. It is not safe for concurrent use.
@@ -25,12 +21,7 @@ func (h *Rehearsal) View() *cluster.View { return h.cycle.run.view }
 func (h *Rehearsal) Checkpoint() (rollback func()) {
 	r := h.cycle.run
 	steps := len(r.undo)
-	return func() {
-		for _, undo := range slices.Backward(r.undo[steps:]) {
-			undo()
-		}
-		r.undo = r.undo[:steps]
-	}
+	return func() { r.rollBack(steps) }
 }
 
 // Lose takes a node away with its pods, and returns the workloads that have to start again.

@@ -15,15 +15,21 @@ func (c *Cycle) Try(trial func() (keep bool)) (kept bool) {
 	kept = trial()
 	r.trials--
 	if !kept {
-		for _, undo := range slices.Backward(r.undo[steps:]) {
-			undo()
-		}
+		r.rollBack(steps)
 		r.plan.Moves, r.plan.Stays, c.full = r.plan.Moves[:moves], r.plan.Stays[:stays], full
 	}
-	if !kept || r.trials == 0 {
+	if r.trials == 0 {
 		r.undo = r.undo[:steps]
 	}
 	return kept
+}
+
+// rollBack takes back all but the first so many steps of the open trials.
+func (r *run) rollBack(steps int) {
+	for _, undo := range slices.Backward(r.undo[steps:]) {
+		undo()
+	}
+	r.undo = r.undo[:steps]
 }
 
 // Simulate runs a trial that is never kept, and returns the moves that were accepted in it. It stands for as many cycles as
