@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -95,12 +96,22 @@ func (t tab) run(script string) {
 
 func (t tab) typeIn(selector, text string) {
 	t.Helper()
-	t.must(chromedp.Do(t.ctx, chromedp.SendKeys(chromedp.CSS(selector), text)))
+	t.use(selector, chromedp.SendKeys(chromedp.CSS(selector), text))
 }
 
 func (t tab) click(selector string) {
 	t.Helper()
-	t.must(chromedp.Do(t.ctx, chromedp.Click(chromedp.CSS(selector))))
+	t.use(selector, chromedp.Click(chromedp.CSS(selector)))
+}
+
+// use acts on an element. chromedp would wait for ever for one that does not appear.
+func (t tab) use(selector string, action chromedp.Action[chromedp.Void]) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.ctx, 30*time.Second)
+	defer cancel()
+	if err := chromedp.Do(ctx, action); err != nil {
+		t.Fatalf("using %s: %v", selector, err)
+	}
 }
 
 func (t tab) shoot(name string) {

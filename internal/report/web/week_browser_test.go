@@ -75,7 +75,12 @@ func needsLicence(c *frameworktest.Cluster) *frameworktest.Cluster {
 
 func TestThePageShowsAllThatIsKnownInEveryLook(t *testing.T) {
 	tab, live := newTab(t), listen(t)
-	for nodes, prefix := range map[int]string{3: "node", 1000: longName} {
+	// The large cluster comes last, since only its page has the filter that is used below.
+	for _, size := range []struct {
+		nodes  int
+		prefix string
+	}{{3, "node"}, {1000, longName}} {
+		nodes, prefix := size.nodes, size.prefix
 		c := needsLicence(reporttest.Named(prefix, nodes))
 		c.Loads[0].VMs["default/vm-1-8"] = cluster.PodLoad{CPU: 0.75, CPUWait: 0.25, Memory: 2 << 30}
 		live.Show(t.Context(), remembered(t, c, week, officeHours))
