@@ -10,8 +10,8 @@ browser-test: ## Test the page and the report in headless Chromium
 		go test -tags browser -count=1 ./internal/report/web $(if $(SCREENSHOTS),-screenshots '$(abspath $(SCREENSHOTS))')
 
 playground: ## Leave a real control plane running with the VM storm (to only watch: PLAYGROUND_FLAGS=--dry-run)
-	tools="$$(hack/tools.sh $(E2E_TOOLS))" && \
-		PATH="$$tools:$$PATH" go run ./test/playground $(PLAYGROUND_FLAGS)
+	go build -o bin/playground ./test/playground
+	tools="$$(hack/tools.sh $(E2E_TOOLS))" && PATH="$$tools:$$PATH" exec bin/playground $(PLAYGROUND_FLAGS)
 
 readme-assets: build ## Redo the README's plan and its picture of the report
 	tools="$$(hack/tools.sh chromium)" && PATH="$$tools:$$PATH" go run -tags browser ./hack/readmeassets bin/descheduler
