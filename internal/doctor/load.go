@@ -18,7 +18,8 @@ type source struct {
 var sources = map[cluster.LoadSource]source{
 	cluster.Prometheus: {
 		check: "Prometheus",
-		failed: "check its address, token and CA; if only the cluster can reach it, run doctor in the descheduler's pod; " +
+		failed: "if it lacks samples and has only just started, wait for a few scrapes; if it gives no answer or refuses, check its address, token and CA; " +
+			"if only the cluster can reach it, run doctor in the descheduler's pod; " +
 			"if that gets no answer, admit the pod in Prometheus's NetworkPolicy, which kube-prometheus keeps to its own parts",
 		noNode: "have Prometheus scrape node_exporter there, with the node's name or address in the label instance or node",
 		noPod:  "have Prometheus scrape the kubelets' cAdvisor, or set podQuery beside a query of your own",

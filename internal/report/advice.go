@@ -116,7 +116,7 @@ var topics = []topic{
 		{"NotCold", "The node is too busy to receive.", "Raise `thresholds`. With `useDeviationThresholds`, lower them."},
 		{"TooFewColdNodes", "Too few nodes are cold for balancing to start.", "Lower `numberOfNodes`."},
 		{"WouldOverheat", "Its load would make the destination hot.", "Nothing, if its neighbours can leave instead. Otherwise add a larger node, or raise `targetThresholds`."},
-		{"GainTooSmall", "The relief is not worth the move's cost.", "Raise `aggressiveness`."},
+		{"GainTooSmall", "The relief is not worth the move's cost, or a protected VM would only move to fill another node.", "Nothing, if the gain is 0 or the VM is protected. Otherwise raise `aggressiveness`."},
 		{"NodeAvoided", "A node that could take its load has somebody's `PreferNoSchedule` taint, so the scheduler would avoid it.", "Remove the taint, or have the workload tolerate it."},
 		{"OutOfMemory", "By the readings, the node has too little memory free for what it really uses.", "Free memory there, or add a node."},
 		{"PreferenceLost", "A preferred rule favours its own node, and gives way only to contention.", "Add or free a node that suits it as well, or drop the preference."},
