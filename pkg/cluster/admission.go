@@ -18,7 +18,8 @@ var namespaceSelectors = []string{"scheduler.alpha.kubernetes.io/node-selector",
 
 // tenant is what the running VMs of one namespace have in common.
 type tenant struct {
-	launchers   int
+	launchers []*Pod
+	// selectors and tolerations are counted when first asked about.
 	selectors   map[label]carriers
 	tolerations map[corev1.Toleration]carriers
 }
@@ -36,28 +37,41 @@ func (c carriers) with(asked bool) carriers {
 
 func (v *View) tenantOf(namespace string) *tenant {
 	return cached(&v.tenants, namespace, func() *tenant {
-		t := &tenant{selectors: map[label]carriers{}, tolerations: map[corev1.Toleration]carriers{}}
-		pods := v.pods
-		if namespace != corev1.NamespaceAll {
-			pods = v.podsIn(namespace)
-		}
-		for _, pod := range pods {
-			if pod.vm == nil || pod.vm.pod != pod {
-				continue
+		t := &tenant{}
+		for _, pod := range v.podsIn(namespace) {
+			if pod.vm != nil && pod.vm.pod == pod {
+				t.launchers = append(t.launchers, pod)
 			}
-			t.launchers++
+		}
+		return t
+	})
+}
+
+func (t *tenant) selecting(wanted label) carriers {
+	if t.selectors == nil {
+		t.selectors = map[label]carriers{}
+		for _, pod := range t.launchers {
 			for key, value := range pod.Spec.NodeSelector {
 				if l := (label{key, value}); !isKubeVirts(key) && !pod.wasAimedBy(key) {
 					t.selectors[l] = t.selectors[l].with(pod.vm.Spec.NodeSelector[key] == value)
 				}
 			}
+		}
+	}
+	return t.selectors[wanted]
+}
+
+func (t *tenant) tolerating(wanted corev1.Toleration) carriers {
+	if t.tolerations == nil {
+		t.tolerations = map[corev1.Toleration]carriers{}
+		for _, pod := range t.launchers {
 			for _, toleration := range pod.Spec.Tolerations {
 				toleration.TolerationSeconds = nil
 				t.tolerations[toleration] = t.tolerations[toleration].with(pod.vm.asksFor(toleration))
 			}
 		}
-		return t
-	})
+	}
+	return t.tolerations[wanted]
 }
 
 func (vm *VM) asksFor(toleration corev1.Toleration) bool {
@@ -69,11 +83,14 @@ func (vm *VM) asksFor(toleration corev1.Toleration) bool {
 func (v *View) admittedSelector(launcher *Pod) map[string]string {
 	selector := map[string]string{}
 	t := v.tenantOf(launcher.Namespace)
-	if t.launchers == 1 {
+	if len(t.launchers) == 1 {
 		t = v.tenantOf(corev1.NamespaceAll)
 	}
 	for key, value := range launcher.Spec.NodeSelector {
-		if c := t.selectors[label{key, value}]; c.all == t.launchers && c.unasked > 1 {
+		if isKubeVirts(key) {
+			continue
+		}
+		if c := t.selecting(label{key, value}); c.all == len(t.launchers) && c.unasked > 1 {
 			selector[key] = value
 		}
 	}
@@ -94,8 +111,8 @@ func (v *View) targetTolerations(launcher *Pod) []corev1.Toleration {
 	t := v.tenantOf(launcher.Namespace)
 	for _, toleration := range launcher.Spec.Tolerations {
 		toleration.TolerationSeconds = nil
-		c := t.tolerations[toleration]
-		admitted := c.unasked == t.launchers || c.unasked > 1 || launcher.requests.get(corev1.ResourceName(toleration.Key)) > 0
+		c := t.tolerating(toleration)
+		admitted := c.unasked == len(t.launchers) || c.unasked > 1 || launcher.requests.get(corev1.ResourceName(toleration.Key)) > 0
 		if admitted && !launcher.vm.asksFor(toleration) {
 			tolerations = append(tolerations, toleration)
 		}

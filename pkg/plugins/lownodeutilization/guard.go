@@ -18,6 +18,8 @@ type knownShare struct {
 	unmeasured float64
 	// leaving is what its leaving does for its node, under history. An assumed move outdates it.
 	leaving departure
+	// outcome is that of its move to the last node asked about. A search asks about each node several times running.
+	outcome outcome
 }
 
 func (b *balancer) shareOf(pod *cluster.Pod) (share, bool) {
@@ -32,6 +34,14 @@ func (b *balancer) shareOf(pod *cluster.Pod) (share, bool) {
 	return b.last.share, b.last.known
 }
 
+// outcomeAt judges a pod's move to a node, under history.
+func (b *balancer) outcomeAt(pod *cluster.Pod, to *node) outcome {
+	if share, _ := b.shareOf(pod); b.last.outcome.to != to {
+		b.last.outcome = b.outcomeOf(cmp.Or(b.byNode[pod.Node()], to), to, share, b.last.leaving)
+	}
+	return b.last.outcome
+}
+
 // Excess implements framework.LoadModel. A pod with no reading adds nothing.
 func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *cluster.Pod) (float64, bool) {
 	b.survey(c)
@@ -41,10 +51,12 @@ func (b *balancer) Excess(c *framework.Cycle, node *cluster.Node, arriving *clus
 	}
 	source := n
 	if arriving != nil {
+		share, known := b.shareOf(arriving)
+		if known && b.byHistory {
+			return b.outcomeAt(arriving, n).excess, true
+		}
 		source = cmp.Or(b.byNode[arriving.Node()], n)
-		if share, known := b.shareOf(arriving); known && b.byHistory {
-			return b.excessWith(n, share, b.excessFrom(source, n, share.burden), b.last.leaving), true
-		} else if known {
+		if known {
 			return b.excessFrom(source, n, share.burden), true
 		}
 	}

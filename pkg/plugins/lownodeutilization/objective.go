@@ -87,13 +87,15 @@ func (m *model) floor(n *node, k int) float64 {
 	return m.mean(n, k) - max(m.under[k], farUnder*m.over[k])
 }
 
-// unevenness returns by how many points a node, with factor times a load added, is short of being comfortably within the band.
-func (m *model) unevenness(n *node, load amounts, factor float64) (points float64) {
+// unevenness returns by how many points a node is short of being comfortably within the band: as it is, and with factor times a load added.
+func (m *model) unevenness(n *node, load amounts, factor float64) (before, after float64) {
 	for k := range m.resources {
-		score, room := m.gauge.score(n, k, load, factor), comfort*m.clearance(n, k)
-		points += max(0, score-m.high(n, k)+room) + max(0, m.floor(n, k)+room-score)
+		high, floor, room := m.high(n, k), m.floor(n, k), comfort*m.clearance(n, k)
+		outside := func(score float64) float64 { return max(0, score-high+room) + max(0, floor+room-score) }
+		before += outside(m.score(n, k))
+		after += outside(m.gauge.score(n, k, load, factor))
 	}
-	return points
+	return before, after
 }
 
 // gain is by how much a move lowers the cost of nodes. Either part may be negative.
@@ -114,8 +116,9 @@ type departure struct {
 // whose load is always changing, where the relief may well come by itself.
 func (m *model) depart(from *node, s share) departure {
 	before := m.contention(from, share{}, 0).total()
+	unevenBefore, unevenAfter := m.unevenness(from, s.burden, -1)
 	d := departure{
-		gain:      gain{before - m.contention(from, s, -1).total(), m.unevenness(from, nil, 0) - m.unevenness(from, s.burden, -1)},
+		gain:      gain{before - m.contention(from, s, -1).total(), unevenBefore - unevenAfter},
 		contended: before > hotContention,
 	}
 	if d.contention > 0 {
@@ -135,24 +138,34 @@ func (d departure) eases(g gain) bool { return d.contended && g.contention > 0 }
 
 // arrive returns what a share adds to a node's cost.
 func (m *model) arrive(to *node, s share) gain {
-	return gain{
-		m.contention(to, s, 1).total() - m.contention(to, share{}, 0).total(),
-		m.unevenness(to, s.burden, 1) - m.unevenness(to, nil, 0),
-	}
+	unevenBefore, unevenAfter := m.unevenness(to, s.burden, 1)
+	return gain{m.contention(to, s, 1).total() - m.contention(to, share{}, 0).total(), unevenAfter - unevenBefore}
 }
 
-// excessWith returns what LoadModel's Excess does for a workload that arrives. Where the move eases contention, it may
-// give up evenness, and may add less contention than it relieves. Of the nodes that will do, that of most gain is the coldest.
-func (m *model) excessWith(to *node, s share, excess float64, leaving departure) float64 {
+// outcome is what a move to one node would come to.
+type outcome struct {
+	to   *node
+	gain float64
+	// overBound is by how many points the node would be over its high bound, and excess what LoadModel's Excess says of it.
+	overBound, excess float64
+}
+
+// outcomeOf judges a move. Where it eases contention, it may give up evenness, and may add less
+// contention than it relieves. Of the nodes that will do, that of most gain counts as the coldest.
+func (m *model) outcomeOf(from, to *node, s share, leaving departure) outcome {
 	g := leaving.less(m.arrive(to, s))
-	if over := m.contention(to, s, 1).total() - hotContention; over > 0 && g.contention < 0 {
-		excess = max(excess, over)
+	o := outcome{to: to, gain: g.total(), overBound: m.excessFrom(from, to, s.burden)}
+	o.excess = o.overBound
+	if g.contention < 0 {
+		if over := m.contention(to, s, 1).total() - hotContention; over > 0 {
+			o.excess = max(o.excess, over)
+		}
 	}
-	if excess > 0 && !leaving.eases(g) {
-		return excess
+	if o.excess <= 0 || leaving.eases(g) {
+		const tieBreak = 0.01
+		o.excess = tieBreak*min(o.excess, 0) - max(o.gain, 0)
 	}
-	const tieBreak = 0.01
-	return tieBreak*min(excess, 0) - max(g.total(), 0)
+	return o
 }
 
 // underused reports whether a node is under its peers' mean in all, and by so many points or more under its floor in something.

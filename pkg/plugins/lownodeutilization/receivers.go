@@ -116,20 +116,19 @@ const mostFutile = 32
 
 // destinationByGain is destination under history, where any node will do at which the move gains more than its Cost.
 func (b *balancer) destinationByGain(move framework.Move) (found framework.Placement, unfit []*node) {
-	share, _ := b.shareOf(move.Pod)
-	leaving, from := b.last.leaving, b.byNode[move.Pod.Node()]
+	from := b.byNode[move.Pod.Node()]
 	onlyRefills := b.onlyRefills(from)
 	eligible := func(n *node) bool {
 		return n != nil && n != from && !n.blind && (!onlyRefills || n.refill && !b.refilled(n))
 	}
 	var uneven *node
 	worthwhile := func(n *node) bool {
-		excess := b.excessFrom(from, n, share.burden)
-		if leaving.less(b.arrive(n, share)).total() <= move.Cost || b.excessWith(n, share, excess, leaving) > 0 {
+		o := b.outcomeAt(move.Pod, n)
+		if o.gain <= move.Cost || o.excess > 0 {
 			return false
 		}
 		// Evenness gives way to contention only when no other move will do.
-		if move.Rank == framework.Should && excess > 0 {
+		if move.Rank == framework.Should && o.overBound > 0 {
 			uneven = cmp.Or(uneven, n)
 			return false
 		}
@@ -188,7 +187,11 @@ func (b *balancer) refills(n *node) bool {
 
 // refilled reports whether a node that was underused now lacks too little to pay for a move.
 func (b *balancer) refilled(n *node) bool {
-	return !b.underused(n, -comfort) || b.unevenness(n, nil, 0) <= b.price(1, n)
+	if !b.underused(n, -comfort) {
+		return true
+	}
+	lacking, _ := b.unevenness(n, nil, 0)
+	return lacking <= b.price(1, n)
 }
 
 // whyNowhere explains the failure of destination.
