@@ -16,6 +16,9 @@ const (
 	maxKeptBytes    = 512 << 20
 	maxDecodedBytes = 3 << 30
 
+	// smallItemBytes is the size up to which an item costs little more to hold whole than pruned.
+	smallItemBytes = 256
+
 	// A map of two bytes can take 400 once decoded, so there may be only so many for the bytes that are kept.
 	baseMaps    = 250_000
 	bytesPerMap = 24

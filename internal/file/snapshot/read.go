@@ -31,7 +31,10 @@ func Read(in io.Reader, needs cluster.Needs) (_ *cluster.Snapshot, notes []strin
 		Lists:    map[string]func([]byte) error{"": r.item, "items": r.item, "extra": r.extra, "loads": r.load},
 		Rest:     r.document,
 	}.Read(in)
-	if err = cmp.Or(err, r.addKindless(metav1.TypeMeta{})); err != nil {
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.endList(metav1.TypeMeta{}); err != nil {
 		return nil, nil, err
 	}
 	if err := r.queue.decode(); err != nil {
@@ -68,6 +71,8 @@ type reader struct {
 	histories map[cluster.LoadRequest][]*cluster.LoadHistory
 	// kindless are the items of a list such as PodList, which gives their kind only once.
 	kindless [][]byte
+	// small are the latest items, which so far have only been counted.
+	small [][]byte
 }
 
 type object struct {
@@ -99,7 +104,7 @@ func (r *reader) document(data []byte) error {
 	case head.Kind == "Plan" && group == "evenkeel.io", head.Kind == "DeschedulerPolicy", head.Kind == "Config" && group == "v1":
 		return fmt.Errorf("this is a %s, not a snapshot or kubectl's output", head.Kind)
 	case head.Items != nil:
-		return r.addKindless(metav1.TypeMeta{APIVersion: head.APIVersion, Kind: strings.TrimSuffix(head.Kind, "List")})
+		return r.endList(metav1.TypeMeta{APIVersion: head.APIVersion, Kind: strings.TrimSuffix(head.Kind, "List")})
 	}
 	return r.item(data)
 }
@@ -122,18 +127,36 @@ func (r *reader) header(data []byte, version string) error {
 	return nil
 }
 
-func (r *reader) item(data []byte) error { return r.itemOf(data, nil) }
+// item puts off parsing a run of small items until it ends, so that a flood of them meets the limit on objects early.
+func (r *reader) item(data []byte) error {
+	if len(data) <= smallItemBytes {
+		r.small = append(r.small, data)
+		return r.queue.reserve(data)
+	}
+	if err := r.readWaiting(&r.small, nil); err != nil {
+		return err
+	}
+	return r.itemOf(data, nil)
+}
 
-// addKindless reads the items that were waiting for their list's kind.
-func (r *reader) addKindless(list metav1.TypeMeta) error {
-	for i, data := range r.kindless {
-		r.kindless[i] = nil
+// endList reads the items that still wait, now that their list's kind is known.
+func (r *reader) endList(list metav1.TypeMeta) error {
+	if err := r.readWaiting(&r.small, nil); err != nil {
+		return err
+	}
+	return r.readWaiting(&r.kindless, &list)
+}
+
+func (r *reader) readWaiting(waiting *[][]byte, list *metav1.TypeMeta) error {
+	items := *waiting
+	*waiting = nil
+	for i, data := range items {
+		items[i] = nil
 		r.queue.release(data)
-		if err := r.itemOf(data, &list); err != nil {
+		if err := r.itemOf(data, list); err != nil {
 			return err
 		}
 	}
-	r.kindless = nil
 	return nil
 }
 

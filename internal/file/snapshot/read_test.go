@@ -136,12 +136,29 @@ func TestAFileThatWouldDecodeToFarMoreThanItsSizeIsRefusedUndecoded(t *testing.T
 	// Decoding would find this pod's fault first.
 	undecodable := strings.Replace(aPod, `"n"`, `7`, 1)
 	for text, want := range map[string]string{
-		strings.Repeat(pod("{}", 40_000), 10):   "more than 250000 maps",
-		strings.Repeat(pod("null", 40_000), 10): "more than 250000 maps",
-		pod("0", 300_000):                       "more than 262144 lines or values",
+		strings.Repeat(pod("{}", 40_000), 10):          "more than 250000 maps",
+		strings.Repeat(pod("null", 40_000), 10):        "more than 250000 maps",
+		"[" + strings.Repeat("{},", 1_000_000) + "{}]": "more than 1000000 objects",
+		pod("0", 300_000):                              "more than 262144 lines or values",
 	} {
 		if _, _, err := snapshot.Read(strings.NewReader(undecodable+text), cluster.Needs{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.90s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTheLastCopyOfAnObjectCountsWhateverTheirSizes(t *testing.T) {
+	small := func(node string) string { return strings.Replace(aPod, `"n"`, `"`+node+`"`, 1) }
+	large := func(node string) string {
+		return strings.Replace(small(node), `"spec":{`, `"spec":{"hostname":"`+strings.Repeat("x", 1000)+`",`, 1)
+	}
+	for _, text := range []string{small("first") + large("last"), large("first") + small("last")} {
+		s, _, err := snapshot.Read(strings.NewReader(aNode+text), cluster.Needs{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(s.Pods) != 1 || s.Pods[0].Spec.NodeName != "last" {
+			t.Errorf("%.90s: got %v, want the one pod on the node of its last copy", text, s.Pods)
 		}
 	}
 }
