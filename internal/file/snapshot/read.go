@@ -147,6 +147,7 @@ func (r *reader) endList(list metav1.TypeMeta) error {
 	return r.readWaiting(&r.kindless, &list)
 }
 
+// readWaiting reads the items that were set aside, in order, and empties their list.
 func (r *reader) readWaiting(waiting *[][]byte, list *metav1.TypeMeta) error {
 	items := *waiting
 	*waiting = nil

@@ -36,7 +36,9 @@ func (b *balancer) shareOf(pod *cluster.Pod) (share, bool) {
 
 // outcomeAt judges a pod's move to a node, under history.
 func (b *balancer) outcomeAt(pod *cluster.Pod, to *node) outcome {
-	if share, _ := b.shareOf(pod); b.last.outcome.to != to {
+	// For a new pod, this also clears the last outcome.
+	share, _ := b.shareOf(pod)
+	if b.last.outcome.to != to {
 		b.last.outcome = b.outcomeOf(cmp.Or(b.byNode[pod.Node()], to), to, share, b.last.leaving)
 	}
 	return b.last.outcome
